@@ -1,9 +1,9 @@
 import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
+from support import ROOT
 
 from coadapt.baselines.uptake import findings as uptake
 
@@ -93,7 +93,7 @@ def test_the_zigzag_counts_only_falls_during_the_transition():
 
 
 def test_the_calibration_prefers_the_shipped_constants_to_a_worse_economy():
-    script = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "calibrate_uptake.py"))
+    script = runpy.run_path(str(ROOT / "scripts/calibrate_uptake.py"))
     defaults = uptake.EXPERIMENTS["learning"].world.parameters
     shipped = {name: defaults[name] for name in script["CANDIDATES_V1"][0]}
     assert shipped in script["CANDIDATES_V1"]
