@@ -20,6 +20,7 @@ from coadapt.training.trainer import Trainer
 TRAINERS = {
     "IPPO": "coadapt.training.ppo:IPPO",
     "MAPPO": "coadapt.training.ppo:MAPPO",
+    "PQN": "coadapt.training.pqn:PQN",
     "PPO": "coadapt.training.sb3:PPO",
     "A2C": "coadapt.training.sb3:A2C",
     "DQN": "coadapt.training.sb3:DQN",
