@@ -22,6 +22,7 @@ from coadapt.evaluation.leaderboard import DECIMALS
 from coadapt.evaluation.scores import Scores
 from coadapt.evaluation.statistics import interquartile_mean
 from coadapt.evaluation.suite import SUITE_VERSION, contests_of
+from coadapt.jobs.workers import count_of
 from coadapt.policies import Fixed, Rota
 from coadapt.policies.catalogue import POLICIES
 from coadapt.policies.learner import Learner
@@ -62,7 +63,7 @@ def trained(recipes, worlds, folder):
     planned = {}
     for name, (algorithm, options) in recipes.items():
         planned |= plan({name: algorithm}, worlds, TRAININGS, 0, options)
-    trainings = train_planned(planned, folder, None, lambda share: None)
+    trainings = train_planned(planned, folder, count_of(None, None), lambda share: None)
     settings = {
         name: {key: runs[0].identity[key] for key in ("algorithm", "steps", "n_worlds")}
         for name, runs in planned.items()

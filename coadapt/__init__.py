@@ -2,8 +2,8 @@
 
 import lazy_loader
 
+from coadapt.core.ids import announce_built_in_worlds
 from coadapt.core.version import __version__ as __version__
-from coadapt.registry import announce_built_in_worlds
 
 # The names in __init__.pyi load on first use, so importing costs no Numba, torch or Matplotlib.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

@@ -16,6 +16,7 @@ from .core.errors import UsageError as UsageError
 from .core.mixed import with_background as with_background
 from .core.observation import Feature as Feature
 from .core.observation import Layout as Layout
+from .core.observation import Observation as Observation
 from .core.parameters import Parameters as Parameters
 from .core.policy import Policy as Policy
 from .core.scenario import Anchors as Anchors
@@ -28,6 +29,8 @@ from .core.world import Episode as Episode
 from .core.world import Record as Record
 from .core.world import Step as Step
 from .core.world import World as World
+from .core.wrappers import EpisodeWrapper as EpisodeWrapper
+from .core.wrappers import WorldWrapper as WorldWrapper
 from .evaluation.benchmark import benchmark as benchmark
 from .evaluation.cross_play import cross_play as cross_play
 from .evaluation.empirical_game import empirical_game as empirical_game

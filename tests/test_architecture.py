@@ -7,18 +7,14 @@ from support import ROOT, python, succeeded
 LAYERS = [
     "core",
     "jobs",
-    "registry",
     "envs policies reports",
+    "registry",
     "adapters training",
     "evaluation",
     "baselines sweeps",
     "cli",
 ]
-SOURCES = [
-    path
-    for path in (ROOT / "coadapt").rglob("*.py")
-    if path.parent.name != "coadapt" or path.stem == "registry"
-]
+SOURCES = list(ROOT.glob("coadapt/*/**/*.py"))
 
 
 def imports(path):
@@ -30,7 +26,7 @@ def imports(path):
 
 
 def part_of(path):
-    return path.relative_to(ROOT / "coadapt").parts[0].removesuffix(".py")
+    return path.relative_to(ROOT / "coadapt").parts[0]
 
 
 def test_imports_point_one_way():
@@ -50,7 +46,7 @@ def test_only_the_neural_modules_import_torch():
 
 
 def test_no_loose_module_stands_between_the_folders():
-    assert {path.stem for path in ROOT.glob("coadapt/*.py")} == {"__init__", "__main__", "registry"}
+    assert {path.stem for path in ROOT.glob("coadapt/*.py")} == {"__init__", "__main__"}
 
 
 def test_what_works_for_any_world_names_none():

@@ -54,7 +54,7 @@ class Scene(NamedTuple):
 
 
 def as_text(scene: Scene) -> str:
-    lines, n = [scene.heading], len(scene.world.base.seats)
+    lines, n = [scene.heading], scene.world.seats.game.n_agents
     for place, count in scene.places().values():
         lines.append(f"{place:<17}{'#' * round(_TEXT_WIDTH * count / n):.<{_TEXT_WIDTH}} {count}")
     curves, low, top = scene.curves(_TEXT_WIDTH)
@@ -92,7 +92,7 @@ def _font(size: int = 13) -> Any:
 
 def _draw_agents(pen: "ImageDraw", scene: Scene) -> None:
     """A box for each action, with a dot for each agent who took it."""
-    everyone, places = scene.world.base.seats, scene.places()
+    everyone, places = scene.world.seats.game.all_seats(), scene.places()
     every = math.ceil(len(everyone) / _MOST_DOTS)
     roles = everyone.roles[::every]
     shown = np.full(len(roles), -1) if scene.actions is None else scene.actions[::every]

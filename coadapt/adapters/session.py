@@ -67,8 +67,8 @@ class Session:
 
     def refuse_parameters(self, names: Iterable[str]) -> None:
         """For ways of setting a parameter that would otherwise do nothing."""
-        for name in self._fixed.intersection(names):
-            raise UsageError(f"{name} is fixed when the environment is made. Make a new one.")
+        if fixed := self._fixed.intersection(names):
+            raise UsageError(f"{min(fixed)} is fixed when the environment is made. Make a new one.")
 
     def reset(self, seed: Seeds = None, options: Mapping[str, Any] | None = None) -> Observation:
         self.refuse_parameters(options or ())

@@ -13,7 +13,7 @@ from coadapt.cli import commands, scoring  # noqa: F401 (they add their commands
 from coadapt.cli.app import app
 from coadapt.core.errors import UsageError
 from coadapt.core.extras import MissingExtraError
-from coadapt.jobs.user_modules import is_users_file
+from coadapt.core.user_files import is_users_file
 
 _INTERRUPTED = 130
 

@@ -1,5 +1,7 @@
 """The application, and the options that several commands have."""
 
+import contextlib
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from coadapt.jobs.output_folder import OutputFolder, first_free, numbered
+from coadapt.jobs.output_folder import FolderTakenError, OutputFolder
 
 app = typer.Typer(
     add_completion=False,
@@ -37,7 +39,7 @@ Background = Annotated[
 AlgorithmName = Annotated[
     str | None,
     Argument(
-        help="IPPO (the default), MAPPO, PPO, A2C or DQN; a learner such as TabularQ; "
+        help="IPPO (the default), MAPPO, PQN, PPO, A2C or DQN; a learner such as TabularQ; "
         "file.py:Class; or a saved policy, to train it further."
     ),
 ]
@@ -49,6 +51,10 @@ Networks = Annotated[
     Option(help="One network: shared, per role, or per agent.", metavar="shared|role|agent"),
 ]
 Replicates = Annotated[int | None, Option(help="Replicates that are played at once.")]
+Jobs = Annotated[int | None, Option(help="Local processes. By default, one a core.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
 Trust = Annotated[
     bool, Option("--trust", help="Let saved policies import or unpickle the code that they need.")
 ]
@@ -58,7 +64,14 @@ def out_option(default: str) -> object:
     return Option(help=f"The folder to write to. By default {default}, or {default}-2 if taken.")
 
 
+def job_folder_option(default: str) -> object:
+    return Option(help=f"By default {default}, with a suffix if another job has that folder.")
+
+
 def reserve(out: Path | None, default: str, files: Iterable[str]) -> OutputFolder:
-    if out is not None:
-        return OutputFolder(out, files)
-    return first_free(numbered(Path(default)), lambda path: OutputFolder(path, files))
+    from coadapt.reports.result import require_no_benchmark
+
+    for number in itertools.count(1) if out is None else ():
+        with contextlib.suppress(FolderTakenError):
+            return reserve(Path(f"{default}-{number}".removesuffix("-1")), default, files)
+    return OutputFolder(out or default, files, require_no_benchmark)

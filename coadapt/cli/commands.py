@@ -13,15 +13,18 @@ from coadapt.cli.app import (
     Background,
     BackgroundPairs,
     Focal,
+    Jobs,
     Networks,
     PolicyPairs,
     Replicates,
     Role,
+    Scheduler,
     Steps,
     Trust,
     WorldName,
     WorldPairs,
     app,
+    job_folder_option,
     out_option,
     reserve,
 )
@@ -54,11 +57,11 @@ def reproduce(
     """Rerun the papers' experiments and compare the results."""
     import pkgutil
 
+    from coadapt.cli.options import targets_named
     from coadapt.cli.terminal import progress_bar, show
-    from coadapt.registry import experiments
     from coadapt.reports.output import write_report
 
-    chosen, sections = experiments(targets or ["papers"]), []
+    chosen, sections = targets_named(targets or ["papers"]), []
     files = [f"{e.files}.{kind}" for e in chosen.values() for kind in ("png", "pdf", "csv")]
     with reserve(out, "results/papers", ["report.html", *files]) as folder:
         try:
@@ -132,24 +135,25 @@ def train(
         str | None, Option(metavar="POLICY", help="A saved policy to start from.")
     ] = None,
     trust: Trust = False,
-    out: Annotated[Path | None, out_option("results/policy")] = None,
+    out: Annotated[Path | None, job_folder_option("results/policy")] = None,
 ) -> None:
     """Train a learner and save it. If it is stopped, the same command resumes."""
     from coadapt.cli import outputs
     from coadapt.cli.options import Reader
     from coadapt.cli.terminal import progress_bar
-    from coadapt.training import checkpoints
+    from coadapt.jobs.identity import default_folder
+    from coadapt.training.checkpoints import TrainingFolder, holds_training
     from coadapt.training.loop import TrainingRun
 
     reader = Reader(trust)
     seated, _ = reader.world(world, world_param, focal, role, background, background_param)
     trainer, start = reader.trainer(algorithm, param, networks, start_from)
     job = TrainingRun(seated, trainer, steps=steps, n_worlds=n_worlds, seed=seed, start_from=start)
-    claim = checkpoints.reserve if out else checkpoints.reserve_default
-    with claim(out or Path("results/policy"), job.identity) as folder:
+    out = out or default_folder(Path("results/policy"), job.identity, holds_training)
+    with TrainingFolder(out, job.identity) as folder:
         print(f"Training {trainer!r} for {job.steps:,} agent-steps in {folder.path}", flush=True)
         with progress_bar("train", job.steps) as progress:
-            result = job.play(folder, progress=progress)
+            result = job.play_in(folder, progress=progress)
         print(f"Saved {result.policy!r} to {folder.path}", flush=True)
         outputs.write_curve(result.curve, folder)
     if result.interrupted:
@@ -162,18 +166,22 @@ def train(
 @app.command()
 def sweep(
     study: Annotated[Path, Argument(help="A TOML file.")],
-    out: Annotated[Path | None, Option(help="By default, results/ and the study's name.")] = None,
-    jobs: Annotated[int | None, Option(help="Local processes. By default, one a core.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-    ] = None,
+    out: Annotated[Path | None, job_folder_option("results/ and the study's name")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run a grid of parameters and seeds, or resume it."""
     from coadapt.cli.terminal import progress_bar
+    from coadapt.jobs.identity import default_folder
+    from coadapt.sweeps.runner import holds_study, run_study
+    from coadapt.sweeps.study import read_study
 
-    folder = out or Path("results", study.stem)
+    plan = read_study(study)
+    folder = out or default_folder(
+        Path("results", study.stem), plan.identity, lambda path, _: holds_study(path, plan)
+    )
     with progress_bar("sweep") as progress:
-        results = coadapt.sweep(study, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+        results = run_study(plan, folder, jobs, scheduler, progress)
     for piece, reason in results.failures.items():
         print(f"Failed: {piece}: {reason.strip().splitlines()[-1]}", file=sys.stderr)
     n_pieces, n_failed = len(results.pieces), len(results.failures)

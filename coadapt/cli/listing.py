@@ -8,11 +8,11 @@ import pandas as pd
 
 from coadapt.core.names import find
 from coadapt.core.parameters import declarations
-from coadapt.jobs.user_modules import load_object, names_code
+from coadapt.core.user_files import Loader, names_code
 from coadapt.policies.catalogue import POLICIES
 from coadapt.registry import entries
 from coadapt.reports.section import Table
-from coadapt.training.resolve import TRAINERS
+from coadapt.training.algorithms import TRAINERS
 
 
 def listing(name: str | None) -> list[Table]:
@@ -21,7 +21,7 @@ def listing(name: str | None) -> list[Table]:
     if name:
         short = {entry.short_name: entry.world_class for entry in entries()}
         known = worlds | short | POLICIES | TRAINERS
-        cls: Any = load_object(name) if names_code(name) else find("name", name, known)
+        cls: Any = Loader().load(name) if names_code(name) else find("name", name, known)
         cls = pkgutil.resolve_name(cls) if isinstance(cls, str) else cls
         rows = [(key, repr(found.default), found.doc) for key, found in declarations(cls).items()]
         caption = f"{cls.__name__}: {_headline(cls)}"

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from coadapt.cli.terminal import keywords
-from coadapt.core.errors import UsageError
+from coadapt.core.mixed import require_background
+from coadapt.core.names import find
 from coadapt.core.policy import Policy
+from coadapt.core.user_files import Loader
 from coadapt.core.world import World
-from coadapt.registry import WorldEntry, find_world
-from coadapt.training.resolve import LoadContext, files_of, resolve_policy, resolve_trainer
+from coadapt.registry import Target, WorldEntry, entries, find_world
+from coadapt.training.algorithms import resolve_trainer
+from coadapt.training.resolve import files_of, resolve_policy
 from coadapt.training.trainer import Trainer
 
 Pairs = Iterable[str] | None
@@ -20,10 +22,10 @@ class Reader:
     """Reads one command's options. A Python file that they name more than once runs once."""
 
     def __init__(self, trust: bool) -> None:
-        self._trust, self._context = trust, LoadContext(Path(), {})
+        self._trust, self._loader = trust, Loader()
 
     def entry(self, name: str) -> WorldEntry:
-        return find_world(name, *self._context)
+        return find_world(name, self._loader)
 
     def world(
         self,
@@ -39,12 +41,12 @@ class Reader:
         world = entry.make(keywords(pairs))
         others = self.policy(background or entry.reference, background_pairs)
         world = entry.seated(world, others, focal, role)
-        if (background or background_pairs) and world is world.base:
-            raise UsageError("The background gets no seat. Leave it some, with --focal or --role.")
+        if background or background_pairs:
+            require_background([world])
         return world, entry.reference
 
     def policy(self, given: str | Policy, pairs: Pairs) -> Policy:
-        return resolve_policy(given, self._keywords(given, pairs), self._context)
+        return resolve_policy(given, self._keywords(given, pairs), self._loader)
 
     def policies(self, names: Sequence[str]) -> dict[str, Policy]:
         """By label. Each is a policy's name, perhaps with parameters: `UCB,discount=0.9`."""
@@ -63,7 +65,17 @@ class Reader:
         if networks:
             given.append(f"networks={networks}")
         settings = self._keywords(name, given) | self._keywords(start_from, None)
-        return resolve_trainer(name, settings, start_from, self._context)
+        return resolve_trainer(name, settings, start_from, self._loader)
 
     def _keywords(self, given: Any, pairs: Pairs) -> dict[str, Any]:
         return keywords(pairs) | ({"trust": True} if self._trust and files_of(given) else {})
+
+
+def targets_named(names: Iterable[str]) -> dict[str, Target]:
+    """The targets of `coadapt reproduce` that have these names, or belong to these groups."""
+    every = {name: target for entry in entries() for name, target in entry.experiments.items()}
+    choices = {name: {name: target} for name, target in every.items()}
+    for name, target in every.items():
+        for group in filter(None, (target.group, "all")):
+            choices.setdefault(group, {})[name] = target
+    return {k: target for name in names for k, target in find("target", name, choices).items()}

@@ -12,21 +12,24 @@ from coadapt.cli.app import (
     Background,
     BackgroundPairs,
     Focal,
+    Jobs,
     Networks,
     PolicyName,
     PolicyPairs,
     Replicates,
     Role,
+    Scheduler,
     Steps,
     Trust,
     WorldName,
     WorldPairs,
     app,
+    job_folder_option,
     out_option,
     reserve,
 )
 from coadapt.core.progress import Progress
-from coadapt.jobs.output_folder import first_free, numbered
+from coadapt.evaluation import USUAL_RUNS
 
 if TYPE_CHECKING:
     from coadapt.reports.result import Result
@@ -64,7 +67,7 @@ def evaluate(
     ],
     param: PolicyPairs = None,
     scenario: Scenarios = None,
-    runs: Runs = 30,
+    runs: Runs = USUAL_RUNS,
     name: Name = None,
     exploitability: Annotated[
         bool, Option(help="Measure it where the policy holds every seat.")
@@ -108,24 +111,34 @@ def benchmark(
     networks: Networks = None,
     n_worlds: Replicates = None,
     seed: Annotated[int, Option(help="The trainings' seeds are spawned from it.")] = 0,
-    jobs: Annotated[int | None, Option(help="Processes. By default, one a core.")] = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
     scenario: Scenarios = None,
-    runs: Runs = 30,
+    runs: Runs = USUAL_RUNS,
     name: Name = None,
     trust: Trust = False,
     out: Annotated[
-        Path | None, Option(help="By default, results/benchmark and the world's name.")
+        Path | None, job_folder_option("results/benchmark/ and the world's name")
     ] = None,
 ) -> None:
     """Train several times and rank the result. If it is stopped, the same command resumes."""
     from coadapt.cli.options import Reader
     from coadapt.cli.terminal import progress_bar, show
+    from coadapt.evaluation.benchmark import plan, training_folder
+    from coadapt.jobs.identity import default_folder
+    from coadapt.training.checkpoints import holds_training
 
     reader = Reader(trust)
     entry, (trainer, start) = reader.entry(world), reader.trainer(algorithm, param, networks, None)
-
-    def run_in(folder: Path) -> tuple[Path, "Result"]:
-        return folder, coadapt.benchmark(
+    options = {"steps": steps, "n_worlds": n_worlds, "start_from": start}
+    ((label, (first,)),) = plan({name: trainer}, entry.training_worlds, 1, seed, options).items()
+    folder = out or default_folder(
+        Path("results/benchmark", entry.short_name),
+        first.identity,
+        lambda path, identity: holds_training(training_folder(path, label, 0), identity),
+    )
+    with progress_bar("benchmark") as progress:
+        result = coadapt.benchmark(
             trainer,
             entry,
             trainings=trainings,
@@ -138,13 +151,9 @@ def benchmark(
             start_from=start,
             seed=seed,
             jobs=jobs,
+            scheduler=scheduler,
             progress=progress,
         )
-
-    # A folder with other trainings of this name is refused before any work, and the next is tried.
-    defaults = numbered(Path("results/benchmark", entry.short_name))
-    with progress_bar("benchmark") as progress:
-        folder, result = run_in(out) if out else first_free(defaults, run_in)
     show(result.tables())
     print(f"Report: {folder / 'report.html'}")
 
@@ -159,7 +168,7 @@ def exploitability(
     role: Role = None,
     background: Background = None,
     background_param: BackgroundPairs = None,
-    runs: Runs = 30,
+    runs: Runs = USUAL_RUNS,
     seats: Annotated[int, Option(help="How many of each role to try.")] = 3,
     deviator: Annotated[
         list[str] | None, Option(metavar="POLICY", help="Another to try. Repeatable.")
@@ -207,7 +216,7 @@ def cross_play(
     row_role: Annotated[
         str | None, Option(help="A row's policy takes this role, rather than half of each.")
     ] = None,
-    runs: Runs = 30,
+    runs: Runs = USUAL_RUNS,
     trust: Trust = False,
     out: Annotated[Path | None, out_option("results/cross_play")] = None,
 ) -> None:
@@ -238,7 +247,7 @@ def empirical_game(
     background: Background = None,
     background_param: BackgroundPairs = None,
     steps: Annotated[int | None, Option(help="Shares are multiples of 1/steps.")] = None,
-    runs: Runs = 30,
+    runs: Runs = USUAL_RUNS,
     trust: Trust = False,
     out: Annotated[Path | None, out_option("results/empirical_game")] = None,
 ) -> None:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pydantic import SkipValidation
+
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
 from coadapt.core.joined import JoinedEpisode
 from coadapt.core.observation import Layout
-from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
-from coadapt.core.world import Display, Episode, Record, World, require_world
+from coadapt.core.world import Episode, Record, World, require_world
+from coadapt.core.wrappers import WorldWrapper
 
 Worlds = World | Sequence[World]
 
@@ -36,48 +38,35 @@ def as_one_world(given: Worlds) -> World:
     for world in others:
         if (world.seats.names, world.max_cycles) != (first.seats.names, first.max_cycles):
             raise UsageError(f"{first!r} and {world!r} differ in their open seats or max_cycles.")
-    return Alternatives(worlds) if others else first
+    return Alternatives(world=first, worlds=worlds) if others else first
 
 
-class Alternatives(World):
+class Alternatives(WorldWrapper):
     """Consecutive seeds, and a seed's consecutive episodes, take the worlds in turn."""
 
-    def __init__(self, worlds: Sequence[World]) -> None:
-        self._worlds, self.max_cycles = worlds, worlds[0].max_cycles
+    worlds: SkipValidation[Sequence[World]] = ()
+    """All of them. The first is also the world inside."""
 
     def __repr__(self) -> str:
-        return f"one of {self._worlds!r}"
-
-    @property
-    def seats(self) -> Seats:
-        return self._worlds[0].seats
-
-    @property
-    def announced(self) -> World:
-        return self._worlds[0].announced
+        return f"one of {list(self.worlds)!r}"
 
     @property
     def records(self) -> Mapping[str, Record]:
         """Only those of the game, which all the worlds have."""
-        return self.announced.records
+        return dict(self.announced.records)
 
     @property
     def state_layout(self) -> Layout:
-        return max((world.state_layout for world in self._worlds), key=lambda layout: layout.size)
-
-    @property
-    def display(self) -> Display:
-        return self._worlds[0].display
+        return max((world.state_layout for world in self.worlds), key=lambda layout: layout.size)
 
     @property
     def cost_estimate(self) -> Cost:
-        return max(world.cost_estimate for world in self._worlds)
+        return max(world.cost_estimate for world in self.worlds)
 
     def worlds_of(self, streams: Streams) -> list[World]:
         """For each replicate."""
-        return [
-            self._worlds[(seed + streams.episode) % len(self._worlds)] for seed in streams.seeds
-        ]
+        return [self.worlds[(seed + streams.episode) % len(self.worlds)] for seed in streams.seeds]
 
     def start(self, streams: Streams) -> Episode:
-        return JoinedEpisode.of(self.worlds_of(streams), streams, self.state_layout.size)
+        worlds = self.worlds_of(streams)
+        return JoinedEpisode(worlds, streams, len(self.records), self.state_layout.size)

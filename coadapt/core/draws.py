@@ -1,9 +1,8 @@
 """Worlds whose parameters, or the rounds of whose shocks, are drawn for each episode."""
 
-import dataclasses
 import numbers
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
@@ -20,10 +19,9 @@ from coadapt.core.errors import UsageError
 from coadapt.core.frozen import frozen
 from coadapt.core.joined import JoinedEpisode
 from coadapt.core.mixed import Mixed
-from coadapt.core.observation import Layout
-from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
-from coadapt.core.world import Display, Episode, Record, Step, World, require_world
+from coadapt.core.world import Episode, Record, Step, World, require_world
+from coadapt.core.wrappers import EpisodeWrapper, WorldWrapper
 
 
 def with_draws(world: World, /, **parameters: Any) -> World:
@@ -36,49 +34,39 @@ def with_draws(world: World, /, **parameters: Any) -> World:
     require_world(world)
     if not parameters:
         raise UsageError("with_draws needs a parameter to draw, as in capacity=Integers(40, 60).")
-    base = world.base
-    earlier = base.parameters if isinstance(base, Drawn) else {}
-    for name in earlier.keys() & parameters.keys():
-        raise UsageError(f"This world already draws {name}. Give all of it in one call.")
-    drawn = Drawn(base.announced, frozen(parsed({**earlier, **parameters})))
-    return Mixed(drawn, world.background) if isinstance(world, Mixed) else drawn
+    if isinstance(world, Mixed):  # inside the background, the replicates can still step together
+        return world.replace(world=with_draws(world.world, **parameters))
+    if isinstance(world, Drawn):
+        if twice := world.draws.keys() & parameters.keys():
+            raise UsageError(f"This world already draws {min(twice)}. Give all of it in one call.")
+        return with_draws(world.world, **world.draws, **parameters)
+    return Drawn(world=world, draws=frozen(parsed(parameters)))
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Drawn(World):
-    _announced: World
-    parameters: Mapping[str, Any]
+class Drawn(WorldWrapper):
+    draws: Any = None
+    """By parameter, a value with distributions in it."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "max_cycles", self.announced.max_cycles)
-        for name, value in self.parameters.items():
-            if isinstance(value, list | tuple) and not isinstance(
-                getattr(self.announced, name, ()), tuple
-            ):
-                raise UsageError(f"To draw {name} from a list, write Choice{tuple(value)}.")
-            for example in examples_of(value):
-                if _shape(self.announced.with_hidden(**{name: example})) != _shape(self.announced):
-                    raise UsageError(
-                        f"{name} cannot be drawn, since it changes the seats, actions, observation "
-                        "fields, records or length of an episode. Use a list of worlds."
-                    )
+    def check(self) -> None:
+        for name, value in self.draws.items():
+            usual = getattr(self.world, name, getattr(self.announced, name, ()))
+            if isinstance(value, tuple) and not isinstance(usual, tuple):
+                raise UsageError(f"To draw {name} from a list, write Choice{value}.")
+            tried = (self.world.with_hidden(**{name: one}) for one in examples_of(value))
+            if any(_shape(world) != _shape(self.world) for world in tried):
+                raise UsageError(
+                    f"{name} cannot be drawn, since it changes the seats, actions, observation "
+                    "fields, records or length of an episode. Use a list of worlds."
+                )
 
     def __repr__(self) -> str:
-        drawn = ", ".join(f"{name}={value!r}" for name, value in self.parameters.items())
-        return f"{self.announced!r} with {drawn}"
-
-    @property
-    def announced(self) -> World:
-        return self._announced
-
-    @property
-    def seats(self) -> Seats:
-        return self.announced.seats
+        drawn = ", ".join(f"{name}={value!r}" for name, value in self.draws.items())
+        return f"{self.world!r} with {drawn}"
 
     @property
     def records(self) -> Mapping[str, Record]:
-        records = dict(self.announced.records)
-        for distribution, place in distributions_in(self.parameters, "drawn"):
+        records = dict(self.world.records)
+        for distribution, place in distributions_in(self.draws, "drawn"):
             numbered = (place if i == 1 else f"{place}_{i}" for i in range(1, len(records) + 2))
             name = next(name for name in numbered if name not in records)
             what = "Drawn from" if _is_numeric(distribution) else "Position in"
@@ -86,34 +74,30 @@ class Drawn(World):
         return records
 
     @property
-    def state_layout(self) -> Layout:
-        return self.announced.state_layout
-
-    @property
-    def display(self) -> Display:
-        return self.announced.display
-
-    @property
     def cost_estimate(self) -> Cost:
-        return Cost(self.announced.cost_estimate.n_bytes, 0)  # draws may step apart, in Python
+        return Cost(self.world.cost_estimate.n_bytes, 0)  # draws may step apart, in Python
+
+    def with_hidden(self, /, **changes: Any) -> Never:
+        raise UsageError(f"{self!r} is wrapped. Give all the draws on one side of the wrapper.")
 
     def of_seed(self, seed: int) -> World:
         (rng,) = Streams([seed]).for_draws().generators
-        return self.announced.with_hidden(**substituted(self.parameters, _drawing(rng, []), ""))
+        values = substituted(self.draws, _drawing(rng, []), "")
+        return self.world.with_hidden(**values).of_seed(seed)
 
     def start(self, streams: Streams) -> Episode:
         made: dict[str, World] = {}
         worlds, numbers = [], []
         for rng in streams.for_draws().generators:
             numbers.append(noted := list[float]())
-            values = substituted(self.parameters, _drawing(rng, noted), "")
+            values = substituted(self.draws, _drawing(rng, noted), "")
             if repr(values) not in made:
-                made[repr(values)] = self.announced.with_hidden(**values)
+                made[repr(values)] = self.world.with_hidden(**values)
             worlds.append(made[repr(values)])
-        episode = self.announced.start_together(worlds, streams) or JoinedEpisode.of(
-            worlds, streams, self.state_layout.size
+        episode = self.world.start_together(worlds, streams) or JoinedEpisode(
+            worlds, streams, len(self.world.records), self.state_layout.size
         )
-        return _DrawnEpisode(episode, self.announced, np.array(numbers, float))
+        return _DrawnEpisode(self, episode, np.array(numbers, float))
 
 
 def _drawing(rng: np.random.Generator, noted: list[float]) -> Callable[[Distribution, str], Any]:
@@ -134,11 +118,9 @@ def _shape(world: World) -> tuple[Any, ...]:
     return game.roles, game.actions, game.layout, list(world.records), world.max_cycles
 
 
-class _DrawnEpisode(JoinedEpisode):
-    def __init__(self, episode: Episode, announced: World, drawn: np.ndarray) -> None:
-        super().__init__(
-            [(slice(None), episode)], len(announced.records), announced.state_layout.size
-        )
+class _DrawnEpisode(EpisodeWrapper):
+    def __init__(self, world: Drawn, episode: Episode, drawn: np.ndarray) -> None:
+        super().__init__(world, episode)
         self._drawn = drawn
 
     def advance(self, actions: Actions) -> Step:

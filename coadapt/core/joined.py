@@ -14,22 +14,16 @@ from coadapt.core.world import Episode, Step, World
 
 class JoinedEpisode(Episode):
     def __init__(
-        self, parts: Sequence[tuple[Positions, Episode]], n_records: int, state_size: int
+        self, worlds: Sequence[World], streams: Streams, n_records: int, state_size: int
     ) -> None:
-        """Each part holds the replicates at its positions. Only the first records are kept, and a
-        smaller state is padded with zeros."""
-        self._parts, self._n_records, self._state_size = parts, n_records, state_size
-        self._n_worlds = sum(episode.observation.shape[0] for _, episode in parts)
-        self.observation = self._observe()
-
-    @staticmethod
-    def of(worlds: Sequence[World], streams: Streams, state_size: int) -> "JoinedEpisode":
-        """With a world for each replicate. Only the records of their game are kept."""
-        parts = []
+        """`worlds` has one for each replicate. Only the first records are kept, and a smaller
+        state is padded with zeros."""
+        self._n_worlds, self._n_records, self._state_size = len(worlds), n_records, state_size
+        self._parts: list[tuple[Positions, Episode]] = []
         for world in {id(world): world for world in worlds}.values():
             rows = np.flatnonzero([other is world for other in worlds])
-            parts.append((as_slice(rows), world.start(streams.take(rows))))
-        return JoinedEpisode(parts, len(worlds[0].announced.records), state_size)
+            self._parts.append((as_slice(rows), world.start(streams.take(rows))))
+        self.observation = self._observe()
 
     def advance(self, actions: Actions) -> Step:
         steps = [episode.step(actions[rows]) for rows, episode in self._parts]

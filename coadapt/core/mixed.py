@@ -1,21 +1,22 @@
 """Mixed populations: filling some of a world's seats makes a smaller world."""
 
 import copy
-import dataclasses
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from coadapt.core.arrays import Actions, Features, Floats, Indices, as_slice
+from coadapt.core.arrays import Actions, Indices, as_slice
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
-from coadapt.core.observation import Layout
+from coadapt.core.observation import Observation
 from coadapt.core.parameters import Whole, checked
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
-from coadapt.core.team import Group, Policies, Team, assign, total_cost
-from coadapt.core.world import Display, Episode, Record, Step, World, require_world
+from coadapt.core.team import Policies, Team, assign, total_cost
+from coadapt.core.world import Episode, Record, Step, World, require_world
+from coadapt.core.wrappers import EpisodeWrapper, WorldWrapper
 
 
 def with_background(
@@ -53,7 +54,17 @@ def with_background(
     if len(positions) == 0:
         return world
     groups = copy.deepcopy(assign(policy, seats.take(positions)))
-    return Mixed(world.base, (*(world.background if isinstance(world, Mixed) else ()), *groups))
+    if isinstance(world, Mixed):
+        return Mixed(world=world.world, background=(*world.background, *groups))
+    if "focal_reward" in world.records:
+        raise UsageError(f"{world!r} wraps a background. Seat them all on one side of the wrapper.")
+    return Mixed(world=world, background=tuple(groups))
+
+
+def require_background(worlds: Iterable[World]) -> None:
+    """For a command or a study that names a background."""
+    if all(world.seats.is_everyone for world in worlds):
+        raise UsageError("The background gets no seat. Leave it some, with focal or role.")
 
 
 def _last(seats: Seats, n: int | None, role: str | None) -> Indices:
@@ -75,68 +86,58 @@ def _all_but_first(seats: Seats, focal: int | None, role: str | None) -> Indices
     return np.delete(np.arange(len(seats)), positions[:count])
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Mixed(World):
+class Mixed(WorldWrapper):
     """A world with some seats taken by background policies."""
 
-    _base: World
-    background: tuple[Group, ...]
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "max_cycles", self.base.max_cycles)
+    background: Any = ()
+    """A `Group` for each policy."""
 
     def __repr__(self) -> str:
         groups = " and ".join(f"{len(seats)} × {policy!r}" for policy, seats in self.background)
-        return f"{self.base!r} among {groups}"
+        return f"{self.world!r} among {groups}"
 
     @property
     def base(self) -> World:
-        return self._base
+        return self.world.base
 
     @cached_property
     def seats(self) -> Seats:
-        everyone = self.base.seats
+        inside = self.world.seats
         taken = np.concatenate([group.seats.numbers for group in self.background])
-        return Seats(everyone.game, np.delete(everyone.numbers, taken))
+        return inside.take(np.flatnonzero(~np.isin(inside.numbers, taken)))
 
     @property
     def records(self) -> Mapping[str, Record]:
         return {
-            **self.base.records,
+            **self.world.records,
             "focal_reward": Record("Mean reward of the open seats"),
             "background_reward": Record("Mean reward of the background agents"),
         }
 
     @property
-    def state_layout(self) -> Layout:
-        return self.base.state_layout
-
-    @property
-    def display(self) -> Display:
-        return self.base.display
-
-    @property
     def cost_estimate(self) -> Cost:
-        return total_cost(self.base.cost_estimate, self.background)
+        return total_cost(self.world.cost_estimate, self.background)
 
     def start(self, streams: Streams) -> Episode:
         return _MixedEpisode(self, streams)
 
 
-class _MixedEpisode(Episode):
-    def __init__(self, world: Mixed, streams: Streams) -> None:
-        self._whole = world.base.start(streams)
-        self._background = Team(world.background, world.base.seats, streams)
-        self._open = as_slice(world.seats.numbers)
-        self._n_open = len(world.seats)
-        self._n_taken = len(world.base.seats) - self._n_open
-        self.observation = self._whole.observation.take(self._open)
+class _MixedEpisode(EpisodeWrapper):
+    def __init__(self, mixed: Mixed, streams: Streams) -> None:
+        inside = mixed.world.seats
+        self._background = Team(mixed.background, inside, streams)
+        self._open = as_slice(np.searchsorted(inside.numbers, mixed.seats.numbers))
+        self._n_open, self._n_taken = len(mixed.seats), len(inside) - len(mixed.seats)
+        super().__init__(mixed, mixed.world.start(streams))
+
+    def observe(self, observation: Observation) -> Observation:
+        return observation.take(self._open)
 
     def advance(self, actions: Actions) -> Step:
-        before = self._whole.observation
+        before = self.episode.observation
         everyone = self._background.act(before)
         everyone[:, self._open] = actions
-        after, rewards, whole_records = self._whole.step(everyone)
+        after, rewards, whole_records = self.episode.step(everyone)
         self._background.update(before, everyone, rewards, after)
 
         focal_rewards = rewards[:, self._open].copy()
@@ -145,13 +146,4 @@ class _MixedEpisode(Episode):
         records[:, :-2] = whole_records
         records[:, -2] = focal_total / self._n_open
         records[:, -1] = (rewards.sum(1) - focal_total) / self._n_taken
-        return Step(after.take(self._open), focal_rewards, records)
-
-    def everyone(self) -> tuple[Actions, Floats] | None:
-        return self._whole.everyone()
-
-    def traits(self) -> dict[str, Floats]:
-        return self._whole.traits()
-
-    def state(self) -> Features:
-        return self._whole.state()
+        return Step(self.observe(after), focal_rewards, records)

@@ -111,11 +111,8 @@ class Parameters:
             cls.__signature__ = _KeywordSignature() if inherits_init else None
 
     def __repr__(self) -> str:
-        changed = {
-            name: getattr(self, name)
-            for name, declared in declarations(type(self)).items()
-            if repr(frozen(getattr(self, name))) != repr(frozen(declared.default))
-        }
+        defaults = at_default(self)
+        changed = {name: value for name, value in self.parameters.items() if name not in defaults}
         plain = {k: v for k, v in _constructor_arguments(self).items() if np.isscalar(v)}
         listed = ", ".join(f"{name}={value!r}" for name, value in (plain | changed).items())
         return f"{type(self).__name__}({listed})"
@@ -137,6 +134,15 @@ def settings_of(instance: Parameters) -> dict[str, Any]:
     if "_call" not in vars(instance):
         return instance.parameters
     return {**_constructor_arguments(instance), **vars(instance).get("_overrides", {})}
+
+
+def at_default(instance: Parameters) -> frozenset[str]:
+    """The parameters that have their default values."""
+    return frozenset(
+        name
+        for name, declared in declarations(type(instance)).items()
+        if repr(frozen(getattr(instance, name))) == repr(frozen(declared.default))
+    )
 
 
 def differ_only_in(instances: Iterable[Any], *names: str) -> bool:

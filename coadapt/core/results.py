@@ -78,10 +78,10 @@ class AgentResults:
     """What `per_agent` adds."""
 
     def __init__(self, world: World, seeds: list[int]) -> None:
-        self._open, self._everyone = world.seats, world.base.seats
+        self._open, self._everyone = world.seats, world.seats.game.all_seats()
         shape = (len(seeds), world.max_cycles, len(self._everyone))
         what = f"{_described(shape)} × {shape[2]:,} agents (per_agent)"
-        require_memory(math.prod(shape) * (11 if world.base is world else 19), what)
+        require_memory(math.prod(shape) * (11 if world.seats.is_everyone else 19), what)
         dtype = world.seats.game.stored_action_dtype
         self._chosen = np.empty((*shape[:2], len(self._open)), dtype)
         self._effective, self._payoffs = np.empty(shape, dtype), np.empty(shape)
@@ -97,7 +97,7 @@ class AgentResults:
 
     def added_to(self, runs: "xr.Dataset") -> "xr.Dataset":
         by_agent, by_participant = ("seed", "round", "agent"), ("seed", "round", "participant")
-        all_open = len(self._open) == len(self._everyone)
+        all_open = self._open.is_everyone
         variables = {
             "action": (by_agent, self._chosen),
             "reward": (

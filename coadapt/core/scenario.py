@@ -44,6 +44,8 @@ class Metric(NamedTuple):
     needs_every_seat: bool = False
     """Whether it applies only where the policy holds all the seats."""
     lower_is_better: bool = False
+    is_expected_gain: bool = False
+    """Whether its estimate is the plain mean, in which rare large values count, and at least 0."""
 
 
 def last_rounds(runs: "xr.Dataset") -> "xr.Dataset":

@@ -1,7 +1,7 @@
 """Who sits where, and what is common knowledge among them. All of it is read-only."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,9 @@ from coadapt.core.names import look_up, unknown
 from coadapt.core.observation import Layout
 
 MAX_ACTIONS = 10_000
+
+STATE_ENCODERS: dict[str, Callable[["Game"], Any]] = {}
+"""By game, what `register_world` was given to make the states of one that has none."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,6 +34,8 @@ class Game:
     """The size of a typical reward."""
     actions: Sequence[str] = ("0", "1")
     """The names of the actions 0, 1, and so on."""
+    states: Any = None
+    """The default `encoder` of `TabularQ`, such as {field: cut points}."""
 
     def __post_init__(self) -> None:
         names = () if isinstance(self.actions, str | int) else tuple(map(str, self.actions))
@@ -43,10 +48,15 @@ class Game:
         object.__setattr__(self, "actions", names)
         object.__setattr__(self, "roles", FrozenDict(self.roles))
         object.__setattr__(self, "rules", FrozenGameTable(frozen(self.rules)))
+        object.__setattr__(self, "states", frozen(self.states))
 
     @cached_property
     def n_actions(self) -> int:
         return len(self.actions)
+
+    @property
+    def n_agents(self) -> int:
+        return sum(self.roles.values())
 
     @cached_property
     def stored_action_dtype(self) -> np.dtype[Any]:
@@ -60,7 +70,7 @@ class Game:
         return f"the actions of {self.name} run from 0 to {self.n_actions - 1}"
 
     def all_seats(self) -> "Seats":
-        return Seats(self, np.arange(sum(self.roles.values())))
+        return Seats(self, np.arange(self.n_agents))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,6 +88,10 @@ class Seats:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def is_everyone(self) -> bool:
+        return len(self) == self.game.n_agents
 
     @cached_property
     def roles(self) -> Indices:

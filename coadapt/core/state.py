@@ -1,5 +1,6 @@
 """A learner's state as plain arrays, and back as it was given. No pickle is involved."""
 
+import hashlib
 import importlib
 import json
 from collections import deque
@@ -82,6 +83,14 @@ def unflatten(arrays: Arrays) -> State:
     return state
 
 
+def checksum(arrays: Mapping[str, NDArray[Any]]) -> str:
+    """Of their names, types, shapes and values."""
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
 def same_state(one: State, other: State) -> bool:
-    a, b = flatten(one), flatten(other)
-    return a.keys() == b.keys() and all(a[name].tobytes() == b[name].tobytes() for name in a)
+    return checksum(flatten(one)) == checksum(flatten(other))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from coadapt.core.parameters import MAX_ROUNDS, Parameters, Rounds
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
 
+_OF_BACKGROUNDS = {"focal_reward", "background_reward"}
 _RESERVED = frozenset(
     [
         *("seed", "round", "steps", "policy", "agent", "role", "action", "reward"),
@@ -114,6 +115,7 @@ class World(ABC):
 
     max_cycles: Annotated[Rounds, "Rounds in an episode."] = 100
     _freezes_parameters = True  # since a world is shared, where a policy is copied
+    _announced: "World | None" = None
 
     @property
     @abstractmethod
@@ -139,19 +141,22 @@ class World(ABC):
         return self
 
     @property
-    def announced(self) -> "World":
+    def announced(self) -> Any:
         """The base world with the parameters that its agents are told, rather than drawn ones."""
-        return self if self.base is self else self.base.announced
+        return (self._announced or self) if self.base is self else self.base.announced
 
     def of_seed(self, seed: int) -> "World":
         """The base world with the parameters that are drawn for this seed, if any are."""
         return self if self.base is self else self.base.of_seed(seed)
 
-    def with_hidden(self, /, **changes: Any) -> "World":
-        """The world of one episode, whose agents were not told of these changes."""
+    def with_hidden(self, /, **changes: Any) -> Self:
+        """The world of one episode, whose agents were not told of these changes. Take the units of
+        its observations from its `announced` world, or they would give the changes away."""
         if not isinstance(self, Parameters):
             raise UsageError(f"{self!r} has no parameters to draw.")
-        return self.replace(**changes)
+        world = self.replace(**changes)
+        world._announced = self.announced
+        return world
 
     @property
     def state_layout(self) -> Layout:
@@ -176,5 +181,6 @@ def require_world(world: object) -> None:
         raise UsageError(f"Expected a world, such as ElFarol(), not {world!r}.")
     if not (isinstance(world.max_cycles, int | np.integer) and 1 <= world.max_cycles <= MAX_ROUNDS):
         raise UsageError(f"max_cycles must be from 1 to {MAX_ROUNDS:,}, not {world.max_cycles!r}.")
-    for name in _RESERVED.intersection(world.announced.records):
-        raise UsageError(f"A record cannot be called {name!r}, which results use. Rename it.")
+    own = world.records.keys() - (_OF_BACKGROUNDS - world.announced.records.keys())
+    if taken := own & _RESERVED:
+        raise UsageError(f"A record cannot be called {min(taken)!r}, which results use. Rename it.")

@@ -63,6 +63,7 @@ class BarNights(Parameters, World):
             layout=Layout([Feature("attendance", length=self.n_nights)], own),
             rules={"n_agents": self.n_agents, "n_nights": self.n_nights, "capacity": self.capacity},
             actions=[f"Night {night}" for night in range(self.n_nights)],
+            states={"last_reward": [0]},
         ).all_seats()
 
     @property

@@ -74,8 +74,10 @@ class ElFarol(Parameters, World):
     def minority_game(cls, n_agents: int = 101, **parameters: Any) -> Self:
         """Challet and Zhang's game: each of the smaller side wins 1, and the others lose 1."""
         rules = cls.minority_rules(n_agents)
-        for name in parameters.keys() & rules.keys():
-            raise UsageError(f"A minority game sets {name} itself. For a variant, use .replace.")
+        if fixed := parameters.keys() & rules.keys():
+            raise UsageError(
+                f"A minority game sets {min(fixed)} itself. For a variant, use .replace."
+            )
         return cls(**rules, **parameters)
 
     @staticmethod
@@ -90,18 +92,13 @@ class ElFarol(Parameters, World):
         """A drawn schedule adds to the bar's own."""
         if "capacity" in changes and 0 in dict(self.capacity_schedule):
             raise UsageError("A drawn capacity would never hold: the schedule sets it in week 0.")
-        world = self.replace(**changes)
-        world = world.replace(
-            capacity_schedule=dict(self.capacity_schedule) | dict(world.capacity_schedule)
-        )
-        # Rewards are seen in the announced unit, which would otherwise give a drawn payoff away.
-        vars(world)["reward_unit"] = self.reward_unit
-        return world
+        schedule = dict(self.capacity_schedule) | dict(self.replace(**changes).capacity_schedule)
+        return super().with_hidden(**changes | {"capacity_schedule": schedule})
 
-    @cached_property
+    @property
     def reward_unit(self) -> float:
         """The reward that an observation shows as 1."""
-        return max(map(abs, self.payoffs.values())) or 1.0
+        return float(max(map(abs, self.announced.payoffs.values())) or 1)
 
     @property
     def payoffs(self) -> dict[str, float]:
@@ -125,7 +122,7 @@ class ElFarol(Parameters, World):
         own = [Feature("last_action"), Feature("last_reward", low=-1)]
         if self.observe_identity:
             own.append(Feature("identity"))
-        public = self.information == "public"
+        public, full = self.information == "public", (self.capacity + 0.5) / self.n_agents
         return Game(
             name="el_farol",
             roles={"patron": self.n_agents},
@@ -133,6 +130,7 @@ class ElFarol(Parameters, World):
             rules={"n_agents": self.n_agents, "capacity": self.capacity, **self.payoffs},
             reward_scale=self.reward_unit,
             actions=("Home", "Bar"),
+            states={"last_action": [0.5], "attendance": [full - 0.15, full, full + 0.15]},
         ).all_seats()
 
     @property

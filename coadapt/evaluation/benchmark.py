@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -20,13 +19,17 @@ from coadapt.core.scenario import Scenario
 from coadapt.core.streams import checked_seed, spawn_seeds
 from coadapt.core.trained_on import Networks
 from coadapt.core.world import World
+from coadapt.evaluation import USUAL_RUNS
 from coadapt.evaluation.candidates import reason_to_skip
 from coadapt.evaluation.evaluate import evaluate
 from coadapt.evaluation.results import Evaluation
 from coadapt.evaluation.suite import Contest, contests_of, evaluation_seeds, select
+from coadapt.jobs.by_value import Parcel, opened
 from coadapt.jobs.output_folder import OutputFolder
+from coadapt.jobs.workers import count_of, open_workers
 from coadapt.registry import WorldEntry, find_world
-from coadapt.training import checkpoints
+from coadapt.reports.result import holds_benchmark
+from coadapt.training.checkpoints import TrainingFolder
 from coadapt.training.loop import Training, TrainingRun
 from coadapt.training.parallel import Job, train_all
 
@@ -40,7 +43,7 @@ def benchmark(
     trainings: int = 5,
     out: str | Path | None = None,
     scenarios: Any = None,
-    runs: int = 30,
+    runs: int = USUAL_RUNS,
     name: str | None = None,
     steps: float | None = None,
     networks: Networks | None = None,
@@ -49,6 +52,7 @@ def benchmark(
     start_from: Policy | str | Path | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    scheduler: Any = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Train in a world's training worlds, several times, and score in its ranked scenarios.
@@ -66,6 +70,7 @@ def benchmark(
         name: What the results call a single algorithm.
         seed: The trainings' seeds are spawned from it.
         jobs: Processes that train at once. By default, one for each core.
+        scheduler: A Dask `Client`, or the address of its scheduler, to train on its workers.
         progress: Called with the fraction of the work just done.
     """
     worlds, usual = _worlds_and_scenarios(world)
@@ -77,12 +82,19 @@ def benchmark(
     planned = plan(given, worlds, trainings, seed, options | {"start_from": start_from})
     contests = select(usual if scenarios is None else scenarios)
     _require_free_names(list(planned), contests)
+    n_processes = count_of(jobs, scheduler)
     for first, *_ in planned.values():
-        _require_a_scenario(first.first_policy(), contests)
+        with opened(Parcel(first).content) as (
+            trial,
+            _,
+        ):  # so that the user's globals stay as they are
+            _require_a_scenario(trial.first_policy(), contests)
 
     for_training, for_evaluation = weighted(progress, [4, 1], 1)
-    with contextlib.nullcontext() if out is None else OutputFolder(out, Evaluation.FILES) as folder:
-        trained = train_planned(planned, folder.path if folder else None, jobs, for_training)
+    reserved = None if out is None else OutputFolder(out, Evaluation.FILES, holds_benchmark)
+    with reserved or contextlib.nullcontext() as folder:
+        path = folder.path if folder else None
+        trained = train_planned(planned, path, n_processes, for_training, scheduler)
         policies = {label: [one.policy for one in own] for label, own in trained.items()}
         result = dataclasses.replace(
             evaluate(policies, contests, runs=runs, progress=for_evaluation),
@@ -113,21 +125,37 @@ def plan(
 def train_planned(
     planned: Mapping[str, Sequence[TrainingRun]],
     out: Path | None,
-    n_processes: int | None,
+    n_processes: int,
     progress: Progress,
+    scheduler: Any = None,
 ) -> dict[str, list[Training]]:
     """Each training has the folder `out/<name>/training_<i>`, from which it resumes."""
-    n_processes = checked("jobs", n_processes, Count | None) or joblib.cpu_count()
-    jobs = [
-        Job(run, out and out.resolve() / _folder_name(label) / f"training_{i}")
+    jobs = {
+        (label, i): Job(run, out and training_folder(out, label, i), run.identity if out else {})
         for label, own in planned.items()
         for i, run in enumerate(own)
-    ]
-    for run, folder in jobs:
-        if folder:  # so that another training's folder is refused before any work
-            checkpoints.reserve(folder, run.identity).close()
-    done = iter(train_all(jobs, n_processes, lambda amount: progress(amount / len(jobs))))
-    return {label: [next(done) for _ in own] for label, own in planned.items()}
+    }
+    done: dict[tuple[str, int], Any] = {}
+    for key, (run, path, identity, _) in jobs.items():
+        if path:  # so that another training's folder is refused before any work
+            with TrainingFolder(path, identity) as folder:
+                done |= {key: run.play_in(folder)} if folder.is_finished else {}
+    progress(len(done) / len(jobs))
+    left = [key for key in jobs if key not in done]
+    with contextlib.ExitStack() as cleanup:
+        workers = None
+        if left and (scheduler or min(n_processes, len(left)) > 1):
+            workers = cleanup.enter_context(open_workers(min(n_processes, len(left)), scheduler))
+        train_all(
+            left, jobs.__getitem__, workers, done.__setitem__, lambda x: progress(x / len(jobs))
+        )
+    if failures := [outcome for outcome in done.values() if isinstance(outcome, str)]:
+        raise UsageError(f"{len(failures)} of {len(jobs)} trainings failed. {failures[0]}")
+    return {label: [done[label, i] for i in range(len(own))] for label, own in planned.items()}
+
+
+def training_folder(out: Path, label: str, number: int) -> Path:
+    return out / _folder_name(label) / f"training_{number}"
 
 
 def _worlds_and_scenarios(given: Any) -> tuple[Any, Any]:
@@ -146,8 +174,8 @@ def _folder_name(label: str) -> str:
 
 def _require_free_names(labels: Sequence[str], contests: Mapping[str, Contest]) -> None:
     for contest in contests.values():
-        for label in {*contest.baselines, *contest.world.seats.game.roles}.intersection(labels):
-            raise UsageError(f"The name {label!r} belongs to a baseline or a role. Choose another.")
+        if taken := {*contest.baselines, *contest.world.seats.game.roles}.intersection(labels):
+            raise UsageError(f"The name {min(taken)!r} belongs to a baseline or a role.")
     if len({_folder_name(label).lower() for label in labels}) < len(labels):
         raise UsageError(f"The names {labels} must differ in their letters or digits.")
 

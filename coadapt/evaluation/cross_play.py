@@ -15,6 +15,7 @@ from coadapt.core.seats import Seats
 from coadapt.core.simulation import seat_returns
 from coadapt.core.team import share
 from coadapt.core.world import World
+from coadapt.evaluation import USUAL_RUNS
 from coadapt.evaluation.candidates import populations_from
 from coadapt.evaluation.statistics import Estimate, mean_interval
 from coadapt.evaluation.suite import evaluation_seeds, return_format
@@ -75,7 +76,7 @@ def cross_play(
     policies: Any,
     *,
     role: str | None = None,
-    runs: int = 30,
+    runs: int = USUAL_RUNS,
     progress: Progress | None = None,
 ) -> CrossPlay:
     """The return of each policy when it shares the open seats of `world` with each other.

@@ -17,7 +17,7 @@ from coadapt.core.progress import Progress, weighted
 from coadapt.core.simulation import seat_returns
 from coadapt.core.team import Policies, assign, share
 from coadapt.core.world import World
-from coadapt.evaluation import mix_figures
+from coadapt.evaluation import USUAL_RUNS, mix_figures
 from coadapt.evaluation.candidates import populations_from
 from coadapt.evaluation.replicator import Grid, RestPoint
 from coadapt.evaluation.statistics import mean_interval
@@ -124,7 +124,7 @@ def empirical_game(
     policies: Any,
     *,
     steps: int | None = None,
-    runs: int = 30,
+    runs: int = USUAL_RUNS,
     progress: Progress | None = None,
 ) -> EmpiricalGame:
     """The payoff of each of two or three policies at every mix, and the equilibria of that game.

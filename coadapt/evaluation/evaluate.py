@@ -12,6 +12,7 @@ from coadapt.core.extras import require_extra
 from coadapt.core.parameters import Flag, checked
 from coadapt.core.progress import Progress, weighted
 from coadapt.core.team import Policies
+from coadapt.evaluation import USUAL_RUNS
 from coadapt.evaluation.candidates import candidates_from, in_roles, reason_to_skip
 from coadapt.evaluation.plays import Play, play_scenario
 from coadapt.evaluation.reference_runs import stored
@@ -28,7 +29,7 @@ def evaluate(
     policy: Any,
     scenarios: Any = None,
     *,
-    runs: int = 30,
+    runs: int = USUAL_RUNS,
     name: str | None = None,
     exploitability: bool = True,
     best_response: bool = False,
@@ -78,11 +79,15 @@ def evaluate(
     frames, curves = [], {}
     for key, by_name in players.items():
         contest, plays = chosen[key], {}
-        can_deviate = exploitability and contest.has_every_seat
+        can_deviate = exploitability and contest.world.seats.is_everyone
         for label, trainings in by_name.items():
             is_reference = label == contest.entry.reference_label
             deviates = can_deviate and (is_reference or label in candidates)
-            if is_reference and not best_response and (play := stored(contest, seeds, deviates)):
+            if (
+                is_reference
+                and not best_response
+                and (play := stored(key, contest, seeds, deviates))
+            ):
                 next(parts)(len(seeds))
                 plays[label] = [play]
             else:

@@ -10,6 +10,7 @@ from typing import Any
 
 from coadapt.core.arrays import Floats
 from coadapt.evaluation.scores import Scores
+from coadapt.evaluation.suite import OPEN_LOOP
 
 _STEPS = 10
 
@@ -22,7 +23,7 @@ def marl_eval(result: Scores) -> dict[str, Any]:
     groups: dict[tuple[str, frozenset[str]], list[str]] = {}
     for scenario, contest in result.contests.items():
         played = [policy for where, policy in result.curves if where == scenario]
-        shown = frozenset(played) & {*result.candidates, *contest._replace(anchors=None).baselines}
+        shown = frozenset(played) & {*result.candidates, *contest.baselines.keys() - {OPEN_LOOP}}
         groups.setdefault((contest.entry.name, shown), []).append(scenario)
 
     data: dict[str, Any] = {}

@@ -45,7 +45,7 @@ def play_scenario(
 ) -> Play:
     """With `deviates`, its exploitability is measured too."""
     per_agent, world = any(m.needs_agents for m in contest.metrics.values()), contest.world
-    cells = len(seeds) * world.max_cycles * len(world.base.seats) * per_agent
+    cells = len(seeds) * world.max_cycles * world.seats.game.n_agents * per_agent
     parts, rewards, returns = [], [], []
     for some in even_slices(len(seeds), min(1 + cells // _CELLS_AT_ONCE, len(seeds))):
         runs = simulate(world, player, seeds[some], per_agent=per_agent, progress=progress)

@@ -12,23 +12,25 @@ import numpy as np
 from coadapt.core.simulation import begin, play
 from coadapt.core.state import State, flatten, unflatten
 from coadapt.core.streams import Streams
+from coadapt.evaluation import USUAL_RUNS
 from coadapt.evaluation.plays import Play, play_scenario
-from coadapt.evaluation.suite import USUAL_RUNS, Contest, contests_of, evaluation_seeds
+from coadapt.evaluation.suite import Contest, contests_of, evaluation_seeds
 from coadapt.jobs.files import read_arrays, sha256, write_arrays
 from coadapt.registry import WorldEntry
 
 _OPENING_ROUNDS = 20
+_SEEDS = evaluation_seeds(USUAL_RUNS)
 _OF_DEVIATING = ("exploitability", "deviator")
 
 
-def stored(contest: Contest, seeds: Sequence[int], deviates: bool) -> Play | None:
+def stored(name: str, contest: Contest, seeds: Sequence[int], deviates: bool) -> Play | None:
     """None unless playing would give just this. A replay of the opening rounds must match to the
     last bit, as another NumPy may draw differently, and another processor round differently."""
     entry = contest.entry
-    if entry.reference_runs is None or seeds != evaluation_seeds(USUAL_RUNS):
+    own = entry.scenarios_by_full_name.get(name)
+    if not (entry.reference_runs and own and own.world is contest.world and seeds == _SEEDS):
         return None
-    names = [k for k, one in entry.scenarios_by_full_name.items() if one.world is contest.world]
-    found = _read(entry.reference_runs).get(names[0]) if names else None
+    found = _read(entry.reference_runs).get(name)
     if found is None or found["opening"] != _opening(contest, seeds):
         return None
     measured = {k: v for k, v in found["measured"].items() if deviates or k not in _OF_DEVIATING}
@@ -37,9 +39,11 @@ def stored(contest: Contest, seeds: Sequence[int], deviates: bool) -> Play | Non
 
 def write_reference_runs(entry: WorldEntry) -> None:
     assert entry.reference_runs
-    seeds, runs = evaluation_seeds(USUAL_RUNS), {}
+    seeds, runs = _SEEDS, {}
     for name, contest in contests_of([entry]).items():
-        measured, rewards = play_scenario(contest, entry.reference, seeds, contest.has_every_seat)
+        measured, rewards = play_scenario(
+            contest, entry.reference, seeds, contest.world.seats.is_everyone
+        )
         # The rewards of single rounds serve only for curves.
         kept = {"measured": measured, "rewards": rewards.astype(np.float32)}
         runs[name] = kept | {"opening": _opening(contest, seeds)}

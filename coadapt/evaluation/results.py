@@ -92,6 +92,9 @@ class Evaluation(Scores, Result):
         ]
         return f"Evaluation of {', '.join(self.candidates)}", [overview, *worlds]
 
+    def _check_folder(self, folder: OutputFolder) -> bool:
+        return False if self.policies else super()._check_folder(folder)
+
     def write_to(self, folder: OutputFolder) -> Path:
         page = super().write_to(folder)
         folder.write_bytes("marl_eval.json", json.dumps(marl_eval(self)).encode())

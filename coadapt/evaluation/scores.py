@@ -11,6 +11,7 @@ import pandas as pd
 from coadapt.core.arrays import Floats
 from coadapt.core.errors import UsageError
 from coadapt.core.names import find, look_up, unknown
+from coadapt.core.scenario import Metric
 from coadapt.evaluation import leaderboard
 from coadapt.evaluation.statistics import (
     Estimate,
@@ -21,10 +22,8 @@ from coadapt.evaluation.statistics import (
     pooled_interval,
     probability_of_improvement,
 )
-from coadapt.evaluation.suite import Contest
+from coadapt.evaluation.suite import EXPLOITABILITY, Contest, metrics_of
 from coadapt.registry import RUN_LABELS, WorldEntry
-
-EXPLOITABILITY = "exploitability"
 
 
 class Comparison(NamedTuple):
@@ -54,8 +53,9 @@ class Scores:
     def estimate(self, scenario: str, policy: str, metric: str = "return") -> Estimate:
         """The interquartile mean of the episodes, averaged over the trainings. Exploitability is
         a plain mean, and never below 0."""
-        estimate = pooled_interval(self.values([scenario], policy, metric), _statistic(metric))
-        return estimate.at_least(0.0) if metric == EXPLOITABILITY else estimate
+        values, known = self.values([scenario], policy, metric), self._metric(scenario, metric)
+        estimate = pooled_interval(values, _statistic(known))
+        return estimate.at_least(0.0) if known.is_expected_gain else estimate
 
     def difference(self, scenario: str, policy: str, metric: str = "return") -> Estimate:
         """From the world's reference agent, seed by seed."""
@@ -85,12 +85,11 @@ class Scores:
         else:
             scenarios, metric = self.ranked(where), metric or "score"
         ours, theirs = (self.values(scenarios, name, metric) for name in (policy, other))
-        known = self.contests[scenarios[0]].metrics.get(metric)
-        if metric == EXPLOITABILITY or (known and known.lower_is_better):
+        if (known := self._metric(scenarios[0], metric)).lower_is_better:
             ours, theirs = -ours, -theirs
         return Comparison(
             self._difference(scenarios, policy, other, metric),
-            probability_of_improvement(ours, theirs, _statistic(metric)),
+            probability_of_improvement(ours, theirs, _statistic(known)),
         )
 
     @cached_property
@@ -187,7 +186,11 @@ class Scores:
         ours, theirs = (self.values(where, name, metric) for name in (policy, other))
         if policy == other:  # its trainings are not independent of themselves
             return Estimate(0.0, 0.0, 0.0)
-        return paired_interval(ours, theirs, _statistic(metric))
+        return paired_interval(ours, theirs, _statistic(self._metric(where[0], metric)))
+
+    def _metric(self, scenario: str, name: str) -> Metric:
+        """A score is a rescaled return."""
+        return metrics_of(self.contests[scenario].entry)["return" if name == "score" else name]
 
     def _entry(self, world: str) -> WorldEntry:
         by_name = {entry.name: entry for entry in self.worlds.values()}
@@ -217,6 +220,5 @@ class Scores:
         )
 
 
-def _statistic(metric: str) -> Statistic:
-    """Exploitability is an expected gain, and rare large gains count in it."""
-    return episode_mean if metric == EXPLOITABILITY else interquartile_mean
+def _statistic(metric: Metric) -> Statistic:
+    return episode_mean if metric.is_expected_gain else interquartile_mean

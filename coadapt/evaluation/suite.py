@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Self, cast
 
 from pydantic import Field
 
@@ -11,21 +11,21 @@ from coadapt.core.names import letters, unknown
 from coadapt.core.parameters import Count, Positive, checked
 from coadapt.core.policy import Policy
 from coadapt.core.scenario import Anchors, Metric, Scenario
+from coadapt.core.user_files import names_code
 from coadapt.core.world import World
 from coadapt.evaluation.statistics import FEWEST_RUNS
-from coadapt.jobs.user_modules import names_code
 from coadapt.policies import CoinFlip
 from coadapt.registry import WorldEntry, entries, entry_of, find_world
 
 SUITE_VERSION = 2
 """Goes up when a scenario, a baseline, a metric or an anchor changes."""
 
-USUAL_RUNS, MOST_RUNS = 30, 1000
+MOST_RUNS = 1000
 FIRST_EVALUATION_SEED = 10**12
 """Evaluation seeds start here. SB3's are below 2**32, and those of `train` above 2**62."""
 
 COIN, OPEN_LOOP = "coin flipper", "best open-loop"
-_RANKED = "ranked"
+EXPLOITABILITY, _RANKED = "exploitability", "ranked"
 
 
 def evaluation_seeds(runs: int) -> range:
@@ -38,12 +38,16 @@ def selection_seeds(count: int) -> range:
     return range(2 * FIRST_EVALUATION_SEED, 2 * FIRST_EVALUATION_SEED + count)
 
 
-class Contest(NamedTuple):
-    """A scenario, with the entry of its world."""
+class Contest(Scenario):
+    """A scenario that knows the entry of its world, and so who else plays it."""
 
     entry: WorldEntry
-    world: World
-    anchors: Anchors | None = None
+
+    @classmethod
+    def of(cls, scenario: Scenario, entry: WorldEntry) -> Self:
+        contest = cls(*scenario)
+        contest.entry = entry
+        return contest
 
     @property
     def baselines(self) -> dict[str, Policy]:
@@ -59,22 +63,22 @@ class Contest(NamedTuple):
         return {entry.reference_label: entry.reference, **able, **anchor}
 
     @property
-    def has_every_seat(self) -> bool:
-        return self.world is self.world.base
-
-    @property
     def metrics(self) -> dict[str, Metric]:
+        """Those that are measured from its runs."""
+        seats = self.world.seats
         return {
             name: metric
             for name, metric in metrics_of(self.entry).items()
-            if len(self.world.seats) >= metric.least_seats
-            and (self.has_every_seat or not metric.needs_every_seat)
+            if len(seats) >= metric.least_seats
+            and (seats.is_everyone or not metric.needs_every_seat)
+            and name != EXPLOITABILITY
         }
 
 
 def metrics_of(entry: WorldEntry) -> dict[str, Metric]:
     total = Metric(lambda runs, world: runs["mean_return"], return_format(entry.training_worlds[0]))
-    return {"return": total, **entry.metrics}
+    gain = entry.metrics.get("return", total)._replace(lower_is_better=True, is_expected_gain=True)
+    return {"return": total, **entry.metrics, EXPLOITABILITY: gain}
 
 
 def return_format(world: World) -> str:
@@ -85,7 +89,7 @@ def return_format(world: World) -> str:
 
 def contests_of(chosen: Iterable[WorldEntry]) -> dict[str, Contest]:
     return {
-        name: Contest(entry, scenario.world, scenario.anchors)
+        name: Contest.of(scenario, entry)
         for entry in chosen
         for name, scenario in entry.scenarios_by_full_name.items()
     }
@@ -100,8 +104,7 @@ def select(wanted: Any) -> dict[str, Contest]:
     for given in wanted if is_several else [wanted]:
         if isinstance(given, World | Scenario):
             contest = _own(given)
-            label = given.description if isinstance(given, Scenario) else repr(given)
-            name = f"{contest.entry.short_name}/{label}"
+            name = f"{contest.entry.short_name}/{contest.description}"
             if name in chosen and chosen[name].world is not contest.world:
                 raise UsageError(f"Two scenarios are called {name}. Name them in a dict.")
             chosen[name] = contest
@@ -115,16 +118,16 @@ def select(wanted: Any) -> dict[str, Contest]:
 
 
 def _own(given: Any) -> Contest:
-    if isinstance(given, Contest):
-        return given
-    world = given.world if isinstance(given, Scenario) else given
-    if not isinstance(world, World):
+    if hasattr(given, "entry"):
+        return cast(Contest, given)
+    scenario = Scenario(repr(given), given) if isinstance(given, World) else given
+    if not isinstance(scenario, Scenario) or not isinstance(scenario.world, World):
         raise UsageError(f"Expected a world or a Scenario, not {given!r}.")
-    if anchors := given.anchors if isinstance(given, Scenario) else None:
+    if anchors := scenario.anchors:
         if not isinstance(anchors, Anchors):
             raise UsageError(f"Expected coadapt.Anchors(open_loop, gap), not {anchors!r}.")
         checked("gap of the anchors", anchors.gap, Positive)
-    return Contest(entry_of(world), world, anchors)
+    return Contest.of(scenario, entry_of(scenario.world))
 
 
 def _named(name: str) -> dict[str, Contest]:

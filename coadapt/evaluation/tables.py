@@ -5,8 +5,8 @@ import itertools
 import pandas as pd
 
 from coadapt.evaluation import leaderboard
-from coadapt.evaluation.scores import EXPLOITABILITY, Scores
-from coadapt.evaluation.suite import metrics_of
+from coadapt.evaluation.scores import Scores
+from coadapt.evaluation.suite import EXPLOITABILITY, metrics_of
 from coadapt.registry import WorldEntry
 from coadapt.reports.output import without_repeats
 from coadapt.reports.section import Table
@@ -71,7 +71,6 @@ def verdicts(result: Scores) -> list[Table]:
 
 def metrics(result: Scores, entry: WorldEntry, intervals: bool = False) -> Table:
     styles = {"score": ".2f"} | {name: m.style for name, m in metrics_of(entry).items()}
-    styles[EXPLOITABILITY] = styles["return"]
     rows = [
         {"scenario": scenario.removeprefix(f"{entry.short_name}/"), "policy": policy}
         | {

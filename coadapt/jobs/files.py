@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coadapt.core.errors import UsageError
+from coadapt.core.state import checksum
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +40,7 @@ def write_arrays(
     """An `.npz` file with a checksum of its names, types, shapes and values."""
     # `np.savez` takes the names as keywords, so it cannot store one called "file".
     with zipfile.ZipFile(file, "w") as npz:
-        for name, array in {**arrays, _CHECKSUM: np.array(_checksum(arrays))}.items():
+        for name, array in {**arrays, _CHECKSUM: np.array(checksum(arrays))}.items():
             # Networks' weights hardly shrink, and trying would take most of the time of saving.
             shrinks = compress and array.dtype != np.float32
             npz.compression = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
@@ -63,17 +64,9 @@ def arrays_in(content: bytes, path: Path) -> dict[str, NDArray[Any]]:
     # A damaged directory can hide members from zipfile, which ignores the count at the file's end.
     is_whole = int.from_bytes(content[-12:-10], "little") == min(len(members), 0xFFFF)
     stored = arrays.pop(_CHECKSUM, None)
-    if not is_whole or (stored is not None and str(stored) != _checksum(arrays)):
+    if not is_whole or (stored is not None and str(stored) != checksum(arrays)):
         raise DamagedFileError(path, "its checksum does not match.")
     return arrays
-
-
-def _checksum(arrays: Mapping[str, NDArray[Any]]) -> str:
-    digest = hashlib.sha256()
-    for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
 
 
 def write_csv(file: IO[bytes], data: "pd.DataFrame", header: bool = True) -> None:

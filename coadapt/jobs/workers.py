@@ -1,6 +1,7 @@
 """Where tasks run: in processes of this machine, or on a Dask cluster."""
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import threading
@@ -8,12 +9,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from typing import Any, Protocol, TypeVar
+from multiprocessing.managers import SyncManager
+from typing import Any, TypeVar
 
+import joblib
 from joblib.externals import loky
 
 from coadapt.core.errors import UsageError
 from coadapt.core.extras import require_extra
+from coadapt.core.parameters import Count, checked
 
 T = TypeVar("T")
 
@@ -21,69 +25,80 @@ DIED = "Its worker died: out of memory, or a crash."
 _CONNECT_SECONDS = 10
 
 
-class Workers(Protocol):
-    crash: type[Exception]
-    """What a task raises when a worker dies."""
-
-    def submit(self, function: Callable[[bytes], Any], task: bytes) -> "futures.Future[Any]": ...
-
-    def width(self) -> int:
-        """How many tasks can run at once, now."""
-
-    def close(self) -> None: ...
+def count_of(jobs: int | None, scheduler: Any) -> int:
+    """The local processes to use."""
+    if jobs is not None and scheduler is not None:
+        raise UsageError("Give either jobs or scheduler, not both.")
+    return int(min(checked("jobs", jobs, Count | None) or joblib.cpu_count(), 256))
 
 
 class LocalWorkers:
-    """Processes that belong to one study, so they hold no code from an earlier one."""
-
     crash: type[Exception] = futures.BrokenExecutor
+    """What a task raises when a worker dies."""
+    connected = contextlib.nullcontext
 
     def __init__(self, jobs: int) -> None:
-        self._jobs = jobs
+        self._jobs, self._cleanup = jobs, contextlib.ExitStack()
+        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
         self._pool = self._new_pool()
 
-    def submit(self, function: Callable[[bytes], Any], task: bytes) -> Any:
+    def submit(self, function: Callable[..., Any], *task: Any) -> Any:
         with contextlib.suppress(self.crash):  # a crash breaks the whole pool
-            return self._pool.submit(function, task)
-        self.close()
+            return self._pool.submit(function, *task)
         self._pool = self._new_pool()
-        return self._pool.submit(function, task)
+        return self._pool.submit(function, *task)
 
     def _new_pool(self) -> Any:
         one_thread = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-        return loky.ProcessPoolExecutor(
-            self._jobs, initializer=_end_with_parent, initargs=(os.getpid(),), env=one_thread
+        pool = loky.ProcessPoolExecutor(
+            self._jobs, initializer=_end_with_parent, initargs=(self._lifeline,), env=one_thread
         )
+        self._cleanup.callback(pool.shutdown, kill_workers=True)
+        return pool
 
     def width(self) -> int:
+        """How many tasks can run at once, now."""
         return self._jobs
 
+    def mailbox(self) -> tuple[Any, Any]:
+        """A queue and an event that running tasks share with this process."""
+        manager = SyncManager(ctx=loky.backend.get_context("loky"))
+        manager.start(_end_with_parent, (self._lifeline,))
+        self._cleanup.callback(manager.shutdown)
+        return manager.Queue(), manager.Event()
+
     def close(self) -> None:
-        self._pool.shutdown(kill_workers=True)
+        self._cleanup.close()
 
 
-def _end_with_parent(parent: int) -> None:
-    """A parent that is killed cannot stop its workers, so each watches for that."""
+def _end_with_parent(lifeline: Any) -> None:
+    """A parent that is killed cannot stop its workers, so each watches for its pipe to close.
+    Other signals are the parent's to handle."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        with contextlib.suppress(EOFError, OSError):
+            lifeline.recv()
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    for name in {"SIGINT", "SIGTERM", "SIGHUP"}.intersection(dir(signal)):
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
 
 class DaskWorkers:
-    def __init__(self, address: str) -> None:
+    def __init__(self, scheduler: Any) -> None:
+        """From its address, or from a `Client`, which is left as it is."""
         require_extra("dask", "distributed")
         from distributed import Client, KilledWorker
 
         self.crash: type[Exception] = KilledWorker
+        address = (
+            scheduler.scheduler_info()["address"] if isinstance(scheduler, Client) else scheduler
+        )
         self._address, self._width, self._counted_at = address, 0, 0.0
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except (OSError, TypeError, ValueError) as error:
             raise UsageError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
         try:
             self._client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
@@ -92,41 +107,55 @@ class DaskWorkers:
             raise UsageError(f"The Dask scheduler at {address} has no workers.") from None
         self._executor = self._client.get_executor(pure=False)
 
-    def submit(self, function: Callable[[bytes], Any], task: bytes) -> Any:
-        with self._connected():
-            return self._executor.submit(function, task)
+    def submit(self, function: Callable[..., Any], *task: Any) -> Any:
+        with self.connected():
+            return self._executor.submit(function, *task)
 
     def width(self) -> int:
         if time.monotonic() - self._counted_at > 1 or self._client.status != "running":
-            with self._connected():
+            with self.connected():
                 self._width = sum(self._client.nthreads().values())
             self._counted_at = time.monotonic()
         return max(self._width, 1)
+
+    def mailbox(self) -> tuple[Any, Any]:
+        from distributed import Event, Queue
+
+        return Queue(client=self._client), Event(client=self._client)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._client.close()
 
     @contextlib.contextmanager
-    def _connected(self) -> Iterator[None]:
+    def connected(self) -> Iterator[None]:
         try:
             if self._client.status != "running":
                 raise OSError(f"the connection is {self._client.status}")
             yield
         except Exception as error:  # Dask reports a lost connection in many ways
             raise UsageError(
-                f"The Dask scheduler at {self._address} was lost ({error}). The finished pieces "
-                "are kept, and the same command runs the rest."
+                f"The Dask scheduler at {self._address} was lost ({error}). The work so far "
+                "is kept, and the same command runs the rest."
             ) from None
+
+
+Workers = LocalWorkers | DaskWorkers
+
+
+def open_workers(jobs: int, scheduler: Any) -> "contextlib.closing[Workers]":
+    return contextlib.closing(DaskWorkers(scheduler) if scheduler else LocalWorkers(jobs))
 
 
 def outcomes(
     workers: Workers,
-    function: Callable[[bytes], Any],
+    function: Callable[..., Any],
     items: Iterable[T],
-    task: Callable[[T], bytes],
+    task: Callable[[T], tuple[Any, ...]],
+    listen: Callable[[], bool] = lambda: True,
 ) -> Iterator[tuple[T, Any]]:
-    """Each item's result as it comes, or `DIED`.
+    """Each item's result as it comes, or `DIED`. `task` gives an item's arguments. `listen` is
+    called while waiting, and once it returns False no more are started.
 
     A crash takes down every task in flight. Those are then run one at a time, to find its cause.
     """
@@ -134,17 +163,18 @@ def outcomes(
     running: dict[futures.Future[Any], T] = {}
 
     def submit(item: T) -> None:
-        running[workers.submit(function, task(item))] = item
+        running[workers.submit(function, *task(item))] = item
 
-    alone = False
-    while waiting or suspects or running:
+    alone, goes_on = False, True
+    while running or (goes_on and (waiting or suspects)):
         width = workers.width()
         if not running and (alone := bool(suspects)):
             submit(suspects.popleft())
-        while waiting and not (alone or suspects) and len(running) < 2 * width:
+        while goes_on and waiting and not (alone or suspects) and len(running) < 2 * width:
             submit(waiting.popleft())
-        futures.wait(running, timeout=0.5, return_when=futures.FIRST_COMPLETED)
-        for future in [future for future in running if future.done()]:
+        futures.wait(running, timeout=0.25, return_when=futures.FIRST_COMPLETED)
+        done, goes_on = [future for future in running if future.done()], listen()
+        for future in done:
             item = running.pop(future)
             try:
                 result = future.result()

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,7 @@ from coadapt.core.arrays import Actions, Floats, require_shape
 from coadapt.core.compiled import spread
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
+from coadapt.core.frozen import FrozenDict
 from coadapt.core.observation import Observation
 from coadapt.core.policy import Policy
 from coadapt.core.seats import Seats
@@ -30,8 +31,7 @@ class Learner(Policy):
     """
 
     binary = True
-
-    _trained: State | None = None
+    tables = cast("dict[str, Floats]", FrozenDict())  # until the first reset
 
     @abstractmethod
     def blank(self, seats: Seats) -> dict[str, ArrayLike]:
@@ -54,9 +54,9 @@ class Learner(Policy):
     def reset(self, seats: Seats, streams: Streams) -> None:
         self._seats, self._streams = seats, streams
         self._shape = (len(streams), len(seats))
-        trained = self._trained
+        trained = self.initial_state
         self.rounds = int(trained[_ROUNDS]) if trained else 0
-        self.tables: dict[str, Floats] = {}
+        self.tables = {}
         for name, blank in self.blank(seats).items():
             table = np.empty((*self._shape, *np.shape(blank)))
             table[:] = (
@@ -87,8 +87,8 @@ class Learner(Policy):
 
     def state_dict(self) -> State:
         """Each table as (n, ...), and the rounds played."""
-        if not hasattr(self, "tables"):
-            return dict(self._trained or {})
+        if not self.tables:
+            return super().state_dict()
         n = self._shape[1]
         return {
             **{name: table[:n] for name, table in self.tables.items()},
@@ -96,18 +96,17 @@ class Learner(Policy):
         }
 
     def load_state_dict(self, state: State) -> None:
-        self._trained = state
-        vars(self).pop("tables", None)
+        self.initial_state, self.tables = state, {}
 
     def __repr__(self) -> str:
-        trained = self._trained
+        trained = self.initial_state
         return super().__repr__() + (f" after {int(trained[_ROUNDS]):,} rounds" if trained else "")
 
     def incompatibility(self, seats: Seats) -> str | None:
-        if (reason := super().incompatibility(seats)) or not self._trained:
+        if (reason := super().incompatibility(seats)) or not self.initial_state:
             return reason
         for name, blank in self.blank(seats).items():
-            table = self._trained.get(name, np.empty(0))
+            table = self.initial_state.get(name, np.empty(0))
             shape = (self.trained_on.n_seats if self.trained_on else len(table), *np.shape(blank))
             if not table.size or table.shape != shape:
                 return f"it has no table {name!r} of shape {shape}"

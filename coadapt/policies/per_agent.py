@@ -5,11 +5,11 @@ import difflib
 import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from coadapt.core.actions import checked_action, checked_actions
+from coadapt.core.actions import checked_action
 from coadapt.core.arrays import Actions, Floats, require_shape
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
@@ -26,7 +26,7 @@ _ARGUMENTS = {
     "act": ("observation",),
     "update": ("observation", "action", "reward", "next_observation"),
 }
-_PLAIN_ACTIONS = frozenset([bool, int, np.bool_, np.int64])  # these are checked all at once
+_PLAIN_ACTIONS = frozenset([bool, int, np.bool_, np.int64])  # the caller checks these all at once
 
 
 class Seat(NamedTuple):
@@ -85,7 +85,7 @@ class PerAgent(Policy):
     hand over what an agent has learned, it can be trained and saved.
     """
 
-    _trained: State | None = None
+    agents = cast("Sequence[Any]", ())  # until the first reset
 
     def __init__(self, agent_class: Callable[..., Any], /, **keywords: Any) -> None:
         if not callable(agent_class):
@@ -102,7 +102,7 @@ class PerAgent(Policy):
     def __repr__(self) -> str:
         name = getattr(self.agent_class, "__name__", repr(self.agent_class))
         arguments = ", ".join([name, *(f"{key}={value!r}" for key, value in self.keywords.items())])
-        return f"PerAgent({arguments})" + (", trained" if self._trained else "")
+        return f"PerAgent({arguments})" + (", trained" if self.initial_state else "")
 
     def reset(self, seats: Seats, streams: Streams) -> None:
         game, roles = seats.game, seats.role_of_each.tolist()
@@ -118,15 +118,15 @@ class PerAgent(Policy):
                 agent.reset(
                     Seat(name, role, game.name, GameTable(game.rules), game.actions), rngs[i]
                 )
-        if self._trained:
-            states = self._trained["agents"]
+        if self.initial_state:
+            states = self.initial_state["agents"]
             rows = np.tile(self.trained_rows(seats, len(states)), len(streams))
             for agent, row in zip(self.agents, rows, strict=True):
                 agent.load_state_dict(copy.deepcopy(states[row]))
 
     def state_dict(self) -> State:
-        if not hasattr(self, "agents") or not hasattr(self.agents[0], "state_dict"):
-            return dict(self._trained or {})
+        if not self.agents or not hasattr(self.agents[0], "state_dict"):
+            return super().state_dict()
         return {"agents": [agent.state_dict() for agent in self.agents[: self._shape[1]]]}
 
     def load_state_dict(self, state: State) -> None:
@@ -134,8 +134,7 @@ class PerAgent(Policy):
             raise UsageError(
                 f"{type(example).__name__} needs a method load_state_dict(self, state)."
             )
-        self._trained = state
-        vars(self).pop("agents", None)
+        self.initial_state, self.agents = state, ()
 
     def act(self, observation: Observation) -> Actions:
         require_shape("an observation", observation.shape, self._shape)
@@ -144,7 +143,7 @@ class PerAgent(Policy):
             for a, seen in zip(self.agents, self._cache(self._vectors, observation), strict=True)
         ]
         if _PLAIN_ACTIONS.issuperset(map(type, chosen)):
-            return checked_actions(np.reshape(chosen, self._shape), self._shape[0], self._seats)
+            return np.reshape(chosen, self._shape)
         n_actions = self._seats.game.n_actions
         valid = map(checked_action, self._names, chosen, itertools.repeat(n_actions))
         return np.fromiter(valid, np.int64).reshape(observation.shape)

@@ -30,7 +30,7 @@ def write_report(title: str, sections: Sequence[Section], folder: OutputFolder) 
             write_data(data, name, folder)
         for picture in section.pictures:
             png = write_picture(picture, folder)
-            images[picture.name] = base64.b64encode(png.read_bytes()).decode()
+            images[picture.name] = base64.b64encode(png).decode()
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("coadapt.reports", "."), autoescape=True
     )
@@ -68,13 +68,14 @@ def write_data(data: pd.DataFrame, name: str, folder: OutputFolder) -> None:
         write_csv(file, data)
 
 
-def write_picture(picture: Picture, folder: OutputFolder) -> Path:
-    """As PNG and PDF. Returns the path of the PNG."""
-    for kind in ("png", "pdf"):
-        with folder.write(f"{picture.name}.{kind}") as file:
-            picture.figure.savefig(file, format=kind, dpi=150)
+def write_picture(picture: Picture, folder: OutputFolder) -> bytes:
+    """As PNG and PDF. Returns the PNG."""
+    contents = {"png": io.BytesIO(), "pdf": io.BytesIO()}
+    for kind, content in contents.items():
+        picture.figure.savefig(content, format=kind, dpi=150)
+        folder.write_bytes(f"{picture.name}.{kind}", content.getvalue())
         picture.figure.set_layout_engine("none")  # it is laid out, which takes as long as drawing
-    return folder.path / f"{picture.name}.png"
+    return contents["png"].getvalue()
 
 
 def print_table(table: Table, console: Console) -> None:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import ClassVar
 
-from coadapt.jobs.output_folder import OutputFolder
+from coadapt.jobs.output_folder import FolderTakenError, OutputFolder
 from coadapt.reports.latex import as_latex
 from coadapt.reports.output import as_text, write_report
 from coadapt.reports.section import Section, Table
@@ -31,11 +31,26 @@ class Result(ABC):
 
     def write(self, folder: str | Path) -> Path:
         """Write `report.html`, with its figures, CSV data and LaTeX tables. Returns its path."""
-        with OutputFolder(folder, self.FILES) as reserved:
+        with OutputFolder(folder, self.FILES, self._check_folder) as reserved:
             return self.write_to(reserved)
+
+    def _check_folder(self, folder: OutputFolder) -> bool:
+        return require_no_benchmark(folder)
 
     def write_to(self, folder: OutputFolder) -> Path:
         title, sections = self.report()
         folder.clear(self.FILES)
         folder.write_bytes("tables.tex", self.to_latex().encode())
         return write_report(title, sections, folder)
+
+
+def holds_benchmark(folder: OutputFolder) -> bool:
+    return any(folder.path.glob("*/training_*/training.json"))
+
+
+def require_no_benchmark(folder: OutputFolder) -> bool:
+    if holds_benchmark(folder):
+        raise FolderTakenError(
+            f"{folder.path} holds a benchmark and its report. Choose another folder."
+        )
+    return False

@@ -1,18 +1,25 @@
 """One point of a study's grid: its world, its policy or training, and their identity."""
 
+import copy
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from coadapt.core.draws import Drawn
 from coadapt.core.errors import UsageError
-from coadapt.core.parameters import Count, checked
+from coadapt.core.parameters import Count, at_default, checked
 from coadapt.core.team import assign
+from coadapt.core.user_code import UserCode
+from coadapt.core.user_files import Loader, names_code
 from coadapt.core.world import World
-from coadapt.jobs.fingerprint import Fingerprint
-from coadapt.jobs.user_modules import Sources, names_code
-from coadapt.registry import WorldEntry, find_world, users_entry
+from coadapt.jobs.by_value import Parcel, opened
+from coadapt.jobs.files import sha256
+from coadapt.jobs.identity import Identity, identity_of
+from coadapt.registry import find_world
+from coadapt.training.algorithms import resolve_trainer
 from coadapt.training.loop import TrainingRun
-from coadapt.training.resolve import LoadContext, files_of, resolve_policy, resolve_trainer
+from coadapt.training.resolve import files_of, resolve_policy
 from coadapt.training.storage import policy_files
 
 Table = dict[str, Any]
@@ -28,36 +35,31 @@ class Cell(NamedTuple):
     """The keywords of `train`, and the `episodes` that score its result."""
     values: dict[str, Table]
     """By table and key, every value that defines it: as validated, with defaults, fit for JSON."""
-    sources: Sources
-    entry: WorldEntry | None
-    """Of a world that the user registered, which a worker has to register too."""
 
 
 class _Part(NamedTuple):
     """What one table makes."""
 
     made: Any
-    values: Table
-    sources: Sources
+    values: Identity
 
 
 class CellBuilder:
     """Builds cells, running each Python file once and making each distinct table once."""
 
     def __init__(self, folder: Path) -> None:
-        self._context = LoadContext(folder, {})
+        self._loader = Loader(folder)
         self._parts: dict[tuple[str, int | str], _Part] = {}
         self._tables: list[Table] = []  # kept alive, as the ids of their values are keys
 
     def cell(self, tables: Mapping[str, Table]) -> Cell:
         kind = "train" if tables["train"] else "policy"
         parts = {name: self._part(name, tables[name]) for name in ("world", "background", kind)}
-        base, entry, own_entry = parts["world"].made
+        base, entry = parts["world"].made
         focal, role = tables["seats"].get("focal"), tables["seats"].get("role")
         world = entry.seated(base, parts["background"].made, focal, role)
         values = {name: part.values for name, part in parts.items()}
         values["seats"] = {"focal": focal and int(focal), "role": role}
-        sources = {name: source for part in parts.values() for name, source in part.sources.items()}
         player, training = parts[kind].made, None
         if kind == "train":
             (player, start_from), given = player, tables["train"]
@@ -68,18 +70,20 @@ class CellBuilder:
                 steps=given.get("steps"),
                 n_worlds=given.get("n_worlds"),
             )
-            policy_files(run.first_policy(), self._context.folder)  # one that cannot be saved
+            with opened(Parcel(run).content) as (trial, _):  # refuses one that cannot be saved
+                policy_files(trial.first_policy(), self._loader.folder)
             episodes = checked("episodes", given.get("episodes", 10), Count)
             training = {"steps": run.steps, "n_worlds": run.n_worlds, "episodes": episodes}
-            values["train"] = values["train"] | training
+            values["train"] = copy.copy(values["train"])
+            values["train"].update(training)
             training["start_from"] = start_from
         else:
             assign(player, world.seats)
-        return Cell(world, player, training, values, sources, own_entry)
+        return Cell(world, player, training, values)
 
     def _part(self, kind: str, table: Table) -> _Part:
         if not table:
-            return _Part(None, {}, {})
+            return _Part(None, {})
         given = {k: v for k, v in table.items() if kind != "train" or k not in _OF_THE_RUN}
         key = (kind, repr({name: id(value) for name, value in given.items()}))
         if key not in self._parts:
@@ -94,39 +98,30 @@ class CellBuilder:
         return self._parts[key]
 
     def _world(self, name: Any, parameters: Table) -> _Part:
-        entry = find_world(name, *self._context)
+        entry = find_world(name, self._loader)
         world: Any = entry.make(parameters)
-        own = users_entry(world)
-        used = [] if entry.is_built_in and not own else [entry.reference, own and own.state_encoder]
         label = name if names_code(name) else entry.name if entry.is_built_in else None
-        values, sources = _identity(
-            world, label or type(world.announced).__name__, parameters, used
-        )
-        if own:
-            (shipped := Fingerprint()).describe(own)
-            sources = shipped.sources | sources
-        return _Part(
-            (world, entry, own),
-            values | {"version": int(parameters.get("version", entry.version))},
-            sources,
-        )
+        version = int(parameters.get("version", entry.version))
+        fixed = {"version": version, "max_cycles": world.max_cycles}
+        fixed |= {} if entry.is_built_in else {"reference": entry.reference}
+        values = _identity(world, label or entry.world_class.__name__, parameters, fixed)
+        return _Part((world, entry), values)
 
     def _policy(self, name: Any, parameters: Table) -> _Part:
         policy, files = (
-            resolve_policy(name, parameters, self._context),
-            files_of(name, self._context),
+            resolve_policy(name, parameters, self._loader),
+            files_of(name, self._loader),
         )
-        return _Part(policy, *_identity(policy, _label(name, files, policy), parameters, [], files))
+        return _Part(policy, _identity(policy, _label(name, files, policy), parameters, {}, files))
 
     def _trainer(self, name: Any, parameters: Table) -> _Part:
         settings = {key: value for key, value in parameters.items() if key != "start_from"}
         start = parameters.get("start_from")
-        trainer, start_from = resolve_trainer(name, settings, start, self._context)
-        own_files, shown = files_of(name, self._context), getattr(trainer, "learner", trainer)
-        label, files = _label(name, own_files, shown), own_files + files_of(start, self._context)
-        return _Part(
-            (trainer, start_from), *_identity(shown, label, parameters, [start_from], files)
-        )
+        trainer, start_from = resolve_trainer(name, settings, start, self._loader)
+        own_files, shown = files_of(name, self._loader), getattr(trainer, "learner", trainer)
+        label, files = _label(name, own_files, shown), own_files + files_of(start, self._loader)
+        values = _identity(shown, label, parameters, {}, files, start_from)
+        return _Part((trainer, start_from), values)
 
 
 def _label(name: Any, files: Any, made: Any) -> Any:
@@ -135,12 +130,18 @@ def _label(name: Any, files: Any, made: Any) -> Any:
 
 
 def _identity(
-    made: Any, name: str, given: Table, used: list[Any], files: Any = ()
-) -> tuple[Table, Sources]:
-    """Its values, with a hash of the files and the user's code behind it; and that code."""
-    fingerprint = Fingerprint()
-    fingerprint.describe([made, *used])
-    announced = getattr(made, "announced", made)  # of a world with draws
-    values = fingerprint.describe(given | announced.parameters | dict(made.parameters))
-    digest = fingerprint.code_sha256(tuple(files))
-    return {**values, "name": name, **({"sha256": digest} if digest else {})}, fingerprint.sources
+    made: Any, name: str, given: Table, fixed: Table, files: Any = (), start_from: Any = None
+) -> Identity:
+    """Its values, with hashes of the user's code and of any saved policy's files."""
+    rules: Any
+    rules, draws = (made.world, made.draws) if isinstance(made, Drawn) else (made, {})
+    whole = identity_of({"made": made, "start_from": start_from}, code := UserCode())
+    values = identity_of(given | rules.parameters | draws | fixed | {"name": name}, code)
+    code.require_sendable()
+    values.defaults = at_default(rules)
+    if code.definitions:  # the user's objects may hold more than their parameters show
+        objects = json.dumps([whole["made"], whole["start_from"]]).encode()
+        values["code"] = code.digests | {"its objects": sha256(objects)[:16]}
+    if files:
+        values["sha256"] = sha256(b"".join(map(Path.read_bytes, files)).replace(b"\r\n", b"\n"))
+    return values

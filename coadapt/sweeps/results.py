@@ -26,8 +26,9 @@ from coadapt.jobs.files import (
     write_manifest,
 )
 from coadapt.jobs.output_folder import OutputFolder
+from coadapt.training.storage import policy_files, write_files
 
-FORMAT, FORMAT_VERSION = "coadapt sweep", 2
+FORMAT, FORMAT_VERSION = "coadapt sweep", 3
 MANIFEST = "manifest.json"
 CURVE = "training/"
 """Starts the names of the arrays that hold a training's learning curve."""
@@ -47,7 +48,7 @@ class Piece(NamedTuple):
 def load_sweep(folder: str | Path) -> "Sweep":
     """Open the results of `sweep`, finished or not."""
     folder = Path(folder).expanduser()
-    return Sweep(folder, read_manifest(folder / MANIFEST, FORMAT, (1, FORMAT_VERSION)))
+    return Sweep(folder, read_manifest(folder / MANIFEST, FORMAT, (1, 2, FORMAT_VERSION)))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -108,20 +109,17 @@ class Sweep:
 
     def write_manifest(self, folder: OutputFolder) -> None:
         content = {key: self.manifest[key] for key in ("versions", "study")}
-        with folder.write(MANIFEST) as file:
+        with folder.write_own(MANIFEST) as file:
             write_manifest(
                 file, FORMAT, FORMAT_VERSION, content | {"seed_counts": self._seed_counts}
             )
 
-    def write(
-        self, folder: OutputFolder, piece: Piece, arrays: Arrays, policy_files: Mapping[str, bytes]
-    ) -> None:
-        for name, content in policy_files.items():
-            folder.write_bytes(
-                str(self.policy_folder(piece).relative_to(self.folder) / name), content
-            )
-        with folder.write(_file_name(piece)) as file:
-            write_arrays(file, {"_stamp": np.array(self._stamp(piece)), **arrays})
+    def write(self, folder: OutputFolder, piece: Piece, arrays: Arrays, policy: Any) -> None:
+        if policy is not None:
+            path = self.policy_folder(piece)
+            write_files(policy_files(policy, path), folder, str(path.relative_to(self.folder)))
+        with folder.write_own(_file_name(piece)) as file:
+            write_arrays(file, {"_stamp": np.array(self.stamp(piece)), **arrays})
 
     def to_xarray(self) -> xr.Dataset:
         """Each record over (the swept parameters..., "seed", "round"); NaN where nothing was run.
@@ -202,7 +200,7 @@ class Sweep:
                 wanted = (name for name in arrays if name.startswith(CURVE) == curves)
                 yield piece, {name.removeprefix(CURVE): arrays[name] for name in wanted}
 
-    def _stamp(self, piece: Piece) -> str:
+    def stamp(self, piece: Piece) -> str:
         """Ties a piece's file to the parameters, seeds and versions that made it."""
         identity = [self._study["cells"][piece.cell], self.seeds(piece), self.manifest["versions"]]
         return sha256(json.dumps(identity, sort_keys=True).encode())
@@ -212,7 +210,7 @@ class Sweep:
             arrays = read_arrays(self.folder / _file_name(piece))
         except (FileNotFoundError, DamagedFileError):
             return None
-        return arrays if str(arrays.pop("_stamp", "")) == self._stamp(piece) else None
+        return arrays if str(arrays.pop("_stamp", "")) == self.stamp(piece) else None
 
 
 def _file_name(piece: Piece) -> str:

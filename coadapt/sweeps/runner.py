@@ -5,24 +5,26 @@ Workers only compute and send their results back. This process alone writes, so 
 
 import contextlib
 import dataclasses
+import functools
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import joblib
-
 from coadapt.core.errors import UsageError
-from coadapt.core.parameters import Count, checked
 from coadapt.core.progress import Progress
+from coadapt.jobs.by_value import Parcel, versions
 from coadapt.jobs.files import write_csv
-from coadapt.jobs.fingerprint import first_difference
+from coadapt.jobs.identity import difference
 from coadapt.jobs.output_folder import FolderTakenError, OutputFolder
-from coadapt.jobs.workers import DaskWorkers, LocalWorkers, outcomes
+from coadapt.jobs.workers import count_of, open_workers, outcomes
 from coadapt.sweeps import pieces
 from coadapt.sweeps.results import MANIFEST, Piece, Sweep, load_sweep
 from coadapt.sweeps.study import Study, read_study
+from coadapt.training.loop import TrainingRun
+from coadapt.training.parallel import Job, train_all
 
-_SUMMARY, _FAILURES, _SUBFOLDERS = "summary.csv", "failures.txt", ("pieces", "policies")
+_SUMMARY, _FAILURES = "summary.csv", "failures.txt"
 _GIVE_THE_SAME_NUMBERS = {"0.1.0", "0.2.0"}  # releases, in any study that both can run
 
 
@@ -31,7 +33,7 @@ def sweep(
     out: str | Path,
     *,
     jobs: int | None = None,
-    scheduler: str | None = None,
+    scheduler: Any = None,
     progress: Progress | None = None,
 ) -> Sweep:
     """Run a study into the folder `out`, resume it there, or give it more seeds.
@@ -41,34 +43,50 @@ def sweep(
     Args:
         study: A TOML file, or a dict of the same shape.
         jobs: Local processes. By default, one for each core.
-        scheduler: The address of a Dask scheduler, to run on its workers instead.
+        scheduler: A Dask `Client`, or the address of its scheduler, to run on its workers instead.
         progress: Called with the fraction of the study just done.
     """
-    if jobs is not None and scheduler is not None:
-        raise UsageError("Give either jobs or scheduler, not both.")
-    jobs = min(joblib.cpu_count() if jobs is None else checked("jobs", jobs, Count), 256)
-    plan, failures = read_study(study), {}
-    with OutputFolder(out, (_SUMMARY, _FAILURES), _require_a_study_or_nothing) as folder:
-        results = _open(folder, plan)
-        missing = results.missing()
-        if progress:
-            progress(1 - len(missing) / len(results.pieces))
+    return run_study(read_study(study), out, jobs, scheduler, progress)
 
-        def task(piece: Piece) -> bytes:
-            cell = plan.cells[piece.cell]
-            return pieces.task(cell, results.seeds(piece), results.policy_folder(piece).resolve())
 
-        workers = (
-            DaskWorkers(scheduler) if scheduler else LocalWorkers(max(min(jobs, len(missing)), 1))
-        )
-        with contextlib.closing(workers):
-            for piece, outcome in outcomes(workers, pieces.run, missing, task):
-                if isinstance(outcome, str):
-                    failures[results.describe(piece)] = outcome
-                else:
-                    results.write(folder, piece, *outcome)
-                if progress:
-                    progress(1 / len(results.pieces))
+def run_study(
+    study: Study, out: str | Path, jobs: int | None, scheduler: Any, progress: Progress | None
+) -> Sweep:
+    n_processes, failures = count_of(jobs, scheduler), {}
+    with OutputFolder(out, (), _require_a_study_or_nothing) as folder:
+        results = _open(folder, study)
+        missing = {piece.number: piece for piece in results.missing()}
+
+        def advance(n_pieces: float) -> None:
+            if progress:
+                progress(n_pieces / len(results.pieces))
+
+        def done(number: int, outcome: pieces.Result | str) -> None:
+            if isinstance(outcome, str):
+                failures[results.describe(missing[number])] = outcome
+            else:
+                results.write(folder, missing[number], *outcome)
+                shutil.rmtree(_training_folder(results, number), ignore_errors=True)
+
+        @functools.lru_cache(1)
+        def content(cell: int) -> bytes:
+            return Parcel(study.cells[cell][:2]).content
+
+        def task(number: int) -> tuple[bytes, list[int]]:
+            return content(missing[number].cell), results.seeds(missing[number])
+
+        advance(len(results.pieces) - len(missing))
+        with open_workers(max(min(n_processes, len(missing)), 1), scheduler) as workers:
+            if study.cells[0].training and missing:
+                train_all(
+                    missing, lambda n: _job(study, results, missing[n]), workers, done, advance
+                )
+            else:
+                for number, outcome in outcomes(workers, pieces.play, missing, task):
+                    done(number, outcome)
+                    advance(1)
+        with contextlib.suppress(OSError):
+            _training_folder(results, 0).parent.rmdir()  # once it is empty
         with folder.write(_SUMMARY) as file:
             write_csv(file, results.summary())
         folder.clear([_FAILURES])
@@ -78,37 +96,49 @@ def sweep(
     return dataclasses.replace(results, failures=failures)
 
 
+def holds_study(path: Path, study: Study) -> bool:
+    with contextlib.suppress(UsageError):
+        stored = load_sweep(path).manifest["study"]
+        return not study.difference_from(stored | {"seeds": []})
+    return False
+
+
+def _job(study: Study, results: Sweep, piece: Piece) -> Job:
+    world, trainer, training, _ = study.cells[piece.cell]
+    options = dict(training or {})
+    score = functools.partial(pieces.score, world, options.pop("episodes"))
+    run = TrainingRun(world, trainer, seed=results.seeds(piece)[0], **options)
+    identity = {"piece": results.stamp(piece), "steps": run.steps}
+    return Job(run, _training_folder(results, piece.number), identity, score)
+
+
+def _training_folder(results: Sweep, number: int) -> Path:
+    """It holds a piece's checkpoints until the piece is written."""
+    return results.folder / "trainings" / f"{number:06d}"
+
+
 def _require_a_study_or_nothing(folder: OutputFolder) -> None:
-    if (folder.path / MANIFEST).exists():
-        if load_sweep(folder.path).manifest["format_version"] == 1:  # it kept no ledger
-            for name in (_SUMMARY, _FAILURES):
-                folder.adopt(name)
-    elif any(path.name[0] != "." for path in folder.path.iterdir()):
+    if not (folder.path / MANIFEST).exists() and any(folder.path.glob("[!.]*")):
         raise FolderTakenError(f"{folder.path} holds other files. Choose a new or empty folder.")
 
 
 def _open(folder: OutputFolder, study: Study) -> Sweep:
     """The study's results so far, with any new seeds added to its manifest."""
-    versions = pieces.versions()
     if (folder.path / MANIFEST).exists():
         earlier = load_sweep(folder.path)
-        if difference := study.difference_from(earlier.manifest["study"]):
-            raise UsageError(
-                f"{folder.path} holds another study: {difference}. Choose another folder."
-            )
+        if found := study.difference_from(earlier.manifest["study"]):
+            raise UsageError(f"{folder.path} holds another study: {found}. Choose another folder.")
         results = earlier.with_seeds(study.seeds)
         begun_with = dict(results.manifest["versions"])
-        if {begun_with["coadapt"], versions["coadapt"]} <= _GIVE_THE_SAME_NUMBERS:
-            begun_with["coadapt"] = versions["coadapt"]
-        difference = first_difference(begun_with, versions, "version")
-        if difference and results.missing():
+        if {begun_with["coadapt"], versions()["coadapt"]} <= _GIVE_THE_SAME_NUMBERS:
+            begun_with["coadapt"] = versions()["coadapt"]
+        found = difference(begun_with, versions(), "version")
+        if found and results.missing():
             raise UsageError(
-                f"{folder.path} was begun with other software: {difference}. "
+                f"{folder.path} was begun with other software: {found}. "
                 "Finish it with that, or choose another folder."
             )
     else:
-        results = Sweep(folder.path, {"versions": versions, "study": study.definition})
-    for name in (MANIFEST, *_SUBFOLDERS):
-        folder.adopt(name)
+        results = Sweep(folder.path, {"versions": versions(), "study": study.definition})
     results.write_manifest(folder)
     return load_sweep(folder.path)

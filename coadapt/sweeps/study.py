@@ -14,11 +14,13 @@ import numpy as np
 
 from coadapt.core.cost import require_memory
 from coadapt.core.errors import UsageError
+from coadapt.core.mixed import require_background
 from coadapt.core.names import unknown
 from coadapt.core.parameters import Count, checked
 from coadapt.core.streams import checked_seeds
-from coadapt.jobs.fingerprint import first_difference
+from coadapt.jobs.identity import difference
 from coadapt.sweeps.cells import Cell, CellBuilder
+from coadapt.training.old_identity import difference_from_stored
 
 MAX_PIECES = 100_000
 
@@ -34,8 +36,6 @@ class Study:
     cells: list[Cell]
     seeds: list[int]
     seeds_per_piece: int
-    keys: set[tuple[str, str]]
-    """By table, the keys that the study sets, rather than leaves at their defaults."""
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -47,28 +47,27 @@ class Study:
             "cells": [cell.values for cell in self.cells],
         }
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The definition without the seeds, since a study may be given more."""
+        return {key: value for key, value in self.definition.items() if key != "seeds"}
+
     def difference_from(self, stored: Mapping[str, Any]) -> str | None:
         """How it differs from a stored definition, other than by having more seeds."""
         if dropped := sorted(set(stored["seeds"]) - set(self.seeds)):
             return f"it has the seed {dropped[0]}, and seeds can be added but not taken away"
         for key in ("axes", "seeds_per_piece"):
-            if difference := first_difference(stored[key], getattr(self, key), f"study.{key}"):
-                return difference
+            if found := difference(stored[key], getattr(self, key), f"study.{key}"):
+                return found
         if list(stored["axes"]) != list(self.axes):
             return "its axes come in another order"
-        for there, cell in zip(stored["cells"], self.cells, strict=True):
-            # A parameter that a later release added makes no difference at its default.
-            here = {
-                name: {
-                    key: value
-                    for key, value in table.items()
-                    if key in there.get(name, ()) or key == "sha256" or (name, key) in self.keys
-                }
-                for name, table in cell.values.items()
-            }
-            if difference := first_difference(there, here, ""):
-                return difference
-        return None
+        pairs = zip(stored["cells"], self.cells, strict=True)
+        differences = (
+            difference_from_stored(there.get(name, {}), cell.values.get(name, {}), name)
+            for there, cell in pairs
+            for name in _TABLES
+        )
+        return next(filter(None, differences), None)
 
 
 def read_study(source: str | Path | Mapping[str, Any]) -> Study:
@@ -126,23 +125,20 @@ def _build(content: Mapping[str, Any], folder: Path) -> Study:
     if n_pieces > MAX_PIECES:
         raise UsageError(f"The study has {n_pieces:,} pieces; the limit is {MAX_PIECES:,}.")
 
-    builder, cells, keys = CellBuilder(folder), [], set()
+    builder, cells = CellBuilder(folder), []
     for point in itertools.product(*swept.values()):
         for (name, key), value in zip(swept, point, strict=True):
             tables[name] = value if key == _ENTRY else tables[name] | {key: value}
         cells.append(builder.cell(tables))
-        keys |= {(name, key) for name, table in tables.items() for key in table}
-    if tables["background"] and all(cell.world is cell.world.base for cell in cells):
-        raise UsageError(
-            "The [background] gets no seat. Say which stay open: focal or role in [seats]."
-        )
-    for name in {f"{table}_{key}" for table, key in swept} & set(cells[0].world.records):
-        raise UsageError(f"The record {name} has the name of an axis of this study. Rename it.")
+    if tables["background"]:
+        require_background(cell.world for cell in cells)
+    if taken := {f"{table}_{key}" for table, key in swept} & set(cells[0].world.records):
+        raise UsageError(f"The record {min(taken)} has the name of an axis of this study.")
     longest = max(cell.world.max_cycles * (len(cell.world.records) + 1) for cell in cells)
     require_memory(
         8 * longest * min(per_piece, len(seeds)), "A piece (seeds_per_piece × max_cycles)"
     )
-    return Study(_axes(swept, cells), cells, seeds, per_piece, keys)
+    return Study(_axes(swept, cells), cells, seeds, per_piece)
 
 
 def _table(content: Mapping[str, Any], name: str) -> dict[str, Any]:

@@ -1,93 +1,114 @@
 """A training's folder: what it is, how far it has come, its logs and its policy."""
 
 import contextlib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from coadapt.core.errors import UsageError
-from coadapt.core.state import State, flatten, unflatten
+from coadapt.core.parameters import settings_of
+from coadapt.core.policy import Policy
+from coadapt.core.state import Arrays, unflatten
+from coadapt.core.user_code import UserCode
 from coadapt.core.version import __version__
 from coadapt.jobs.files import read_arrays, read_manifest, write_arrays, write_csv, write_manifest
-from coadapt.jobs.fingerprint import first_difference
-from coadapt.jobs.output_folder import FolderTakenError, OutputFolder, first_free, numbered
+from coadapt.jobs.identity import Identity
+from coadapt.jobs.output_folder import FolderTakenError, OutputFolder
 from coadapt.training import storage
+from coadapt.training.log import TensorBoard
+from coadapt.training.old_identity import difference_from_stored
+from coadapt.training.trainer import Trainer
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT, FORMAT_VERSION = "coadapt training", 1
+FORMAT, FORMAT_VERSION = "coadapt training", 2
 MANIFEST, CHECKPOINT, TENSORBOARD = storage.TRAINING_MANIFEST, "checkpoint.npz", "tensorboard"
-FILES = (MANIFEST, CHECKPOINT, "learning_curve.*", "losses.csv", TENSORBOARD, *storage.FILES)
+_CURVE = "learning_curve.csv"
+_FILES = (MANIFEST, CHECKPOINT, "learning_curve.*", "losses.csv", TENSORBOARD, *storage.FILES)
 
 
-def reserve(path: str | Path, identity: Mapping[str, Any]) -> OutputFolder:
+class Checkpoint(NamedTuple):
+    arrays: Arrays
+    """All that the training needs to go on."""
+    policy: Policy
+    curve: "pd.DataFrame"
+    losses: "pd.DataFrame"
+    finished: bool
+
+
+def holds_training(path: Path, identity: Identity) -> bool:
+    with contextlib.suppress(UsageError):
+        return not difference_from_stored(_manifest(path)["training"], identity)
+    return False
+
+
+class TrainingFolder(OutputFolder):
     """A folder that holds this very training, or else no policy and no progress."""
 
-    def check(folder: OutputFolder) -> None:
-        if not (folder.path / MANIFEST).exists():
-            storage.require_no_policy(folder)
-        elif difference := first_difference(_manifest(folder.path)["training"], identity, ""):
-            if not _has_progress(folder):  # it failed before it learned
-                folder.clear(FILES)
-                return
+    def __init__(self, path: str | Path, identity: Identity) -> None:
+        self._identity, self.is_finished = identity, False
+        self._board: TensorBoard | None = None
+        super().__init__(path, _FILES, lambda folder: self._holds_this())
+
+    def _holds_this(self) -> bool:
+        if not (self.path / MANIFEST).exists():
+            storage.require_no_policy(self)
+            return False
+        manifest = _manifest(self.path)
+        if not (found := difference_from_stored(manifest["training"], self._identity)):
+            self.is_finished = bool(manifest["finished"])
+            return True
+        arrays = self.read_checkpoint()
+        if storage.saved_files(self.path) or (arrays and unflatten(arrays)["steps"]):
             raise FolderTakenError(
-                f"{folder.path} already holds another training: {difference}. "
-                "Choose another folder."
+                f"{self.path} already holds another training: {found}. Choose another folder."
             )
+        (self.path / CHECKPOINT).unlink(missing_ok=True)  # it failed before it learned
+        return True
 
-    return OutputFolder(path, FILES, check)
+    def read_checkpoint(self) -> Arrays | None:
+        return read_arrays(path) if (path := self.path / CHECKPOINT).exists() else None
 
+    def read_result(self, trainer: Trainer) -> tuple[Policy, "pd.DataFrame"]:
+        """Of a finished training whose large checkpoint was deleted."""
+        import pandas as pd
 
-def _has_progress(folder: OutputFolder) -> bool:
-    """A policy counts too, since its large checkpoint may have been deleted."""
-    has_policy = bool(storage.saved_files(folder.path))
-    return has_policy or bool((read_checkpoint(folder) or {}).get("steps"))
+        (code := UserCode()).add(trainer, "the trainer")
+        given = settings_of(getattr(trainer, "learner", trainer))
+        policy = storage.load_with(self.path, code.definitions, given)
+        return policy, pd.read_csv(self.path / _CURVE, float_precision="round_trip")
 
+    def save(self, checkpoint: Checkpoint) -> None:
+        """First what cannot be made again, and last the tables that follow from it."""
+        files = storage.policy_files(checkpoint.policy, self.path)
+        self._write_manifest(finished=False)
+        with self.write_own(CHECKPOINT) as file:
+            write_arrays(file, checkpoint.arrays, compress=False)
+        if not len(checkpoint.curve):
+            return
+        storage.write_files(files, self)
+        for name, table in {_CURVE: checkpoint.curve, "losses.csv": checkpoint.losses}.items():
+            if len(table.columns) > 1:
+                with self.write(name) as file:
+                    write_csv(file, table)
+        if TensorBoard.is_installed:
+            self._board = self._board or TensorBoard(
+                self.path / TENSORBOARD, self._identity["steps"]
+            )
+            self._board.write(checkpoint.curve, checkpoint.losses)
+        if checkpoint.finished:
+            self._write_manifest(finished=True)
 
-def reserve_default(default: Path, identity: Mapping[str, Any]) -> OutputFolder:
-    """Among `default`, `default-2` and so on: where this training was broken off, or a free one."""
+    def _write_manifest(self, finished: bool) -> None:
+        content = {"coadapt": __version__, "finished": finished, "training": self._identity}
+        with self.write_own(MANIFEST) as file:
+            write_manifest(file, FORMAT, FORMAT_VERSION, content)
 
-    def holds_unfinished(path: Path) -> bool:
-        with contextlib.suppress(UsageError):
-            manifest = _manifest(path)
-            return bool(manifest["training"] == identity and not manifest["finished"])
-        return False
-
-    begun = sorted(path.parent for path in default.parent.glob(f"{default.name}*/{MANIFEST}"))
-    with contextlib.suppress(FolderTakenError):
-        return first_free(filter(holds_unfinished, begun), lambda path: reserve(path, identity))
-    unused = (path for path in numbered(default) if path not in begun)
-    return first_free(unused, lambda path: reserve(path, identity))
-
-
-def is_finished(folder: OutputFolder) -> bool:
-    return (folder.path / MANIFEST).exists() and bool(_manifest(folder.path)["finished"])
-
-
-def write_identity(folder: OutputFolder, identity: Mapping[str, Any], finished: bool) -> None:
-    content = {"coadapt": __version__, "finished": finished, "training": identity}
-    with folder.write(MANIFEST) as file:
-        write_manifest(file, FORMAT, FORMAT_VERSION, content)
-
-
-def write_checkpoint(folder: OutputFolder, state: State) -> None:
-    arrays = flatten(state)
-    with folder.write(CHECKPOINT) as file:
-        write_arrays(file, arrays, compress=False)
-
-
-def read_checkpoint(folder: OutputFolder) -> State | None:
-    path = folder.path / CHECKPOINT
-    return unflatten(read_arrays(path)) if path.exists() else None
-
-
-def write_log(folder: OutputFolder, curve: "pd.DataFrame", losses: "pd.DataFrame") -> None:
-    for name, table in {"learning_curve.csv": curve, "losses.csv": losses}.items():
-        if len(table.columns) > 1:
-            with folder.write(name) as file:
-                write_csv(file, table)
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
+        super().close()
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
-    return read_manifest(folder / MANIFEST, FORMAT, [FORMAT_VERSION])
+    return read_manifest(folder / MANIFEST, FORMAT, [1, FORMAT_VERSION])

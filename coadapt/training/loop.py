@@ -15,17 +15,16 @@ from coadapt.core.frozen import read_only
 from coadapt.core.parameters import Steps, WorldCount, checked
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.progress import Progress
+from coadapt.core.state import Arrays, flatten, unflatten
 from coadapt.core.streams import checked_seed, spawn_seeds
 from coadapt.core.team import assign, guarded
 from coadapt.core.trained_on import Networks
 from coadapt.core.world import World
-from coadapt.jobs.fingerprint import Fingerprint
-from coadapt.jobs.output_folder import OutputFolder
-from coadapt.training import checkpoints
-from coadapt.training.log import TensorBoard, TrainingLog
-from coadapt.training.resolve import resolve_trainer
+from coadapt.jobs.identity import Identity, identity_of
+from coadapt.training.algorithms import resolve_trainer
+from coadapt.training.checkpoints import Checkpoint, TrainingFolder
+from coadapt.training.log import TrainingLog
 from coadapt.training.signals import deferred_signals
-from coadapt.training.storage import policy_files, write_policy
 from coadapt.training.trainer import Losses, Setup, Transition
 from coadapt.training.worlds import TrainingWorlds
 
@@ -82,7 +81,7 @@ def train(
 
     Args:
         world: Or a list of worlds with the same observation fields and actions.
-        algorithm: "IPPO", the default, or "MAPPO" (the `torch` extra); "PPO", "A2C" or "DQN"
+        algorithm: "IPPO", the default, "MAPPO" or "PQN" (the `torch` extra); "PPO", "A2C" or "DQN"
             (the `sb3` extra); a `Trainer`; a policy that learns, such as `TabularQ()`; a trained
             policy, to train it further; or the name, `file.py:Class` or path of any of these.
         steps: The budget in agent-steps, summed over all seats and worlds. By default the
@@ -107,7 +106,10 @@ def train(
         settings=settings,
         start_from=start_from,
     )
-    return run.play_in(out, callback, progress)
+    if out is None:
+        return run.play(callback=callback, progress=progress)
+    with TrainingFolder(out, run.identity) as folder:
+        return run.play_in(folder, callback, progress)
 
 
 class TrainingRun:
@@ -146,41 +148,52 @@ class TrainingRun:
         self.steps: int = budget or usual.rounds * self.n_worlds * n_seats
 
     @cached_property
-    def identity(self) -> dict[str, Any]:
+    def identity(self) -> Identity:
         """All that decides the result, the user's code included."""
-        fingerprint = Fingerprint()
-        values = {
-            "worlds": self.worlds,
-            "algorithm": self.recipe,
-            "start_from": self.start_from,
-            "steps": self.steps,
-            "n_worlds": self.n_worlds,
-            "seed": self.seed,
-        }
-        return {**fingerprint.describe(values), "code_sha256": fingerprint.code_sha256()}
+        return identity_of(
+            {
+                "worlds": self.worlds,
+                "algorithm": self.recipe,
+                "start_from": self.start_from,
+                "steps": self.steps,
+                "n_worlds": self.n_worlds,
+                "seed": self.seed,
+            }
+        )
 
     def play_in(
         self,
-        out: str | Path | None,
+        folder: TrainingFolder,
         callback: Callback | None = None,
         progress: Progress | None = None,
     ) -> Training:
-        """`play`, in a folder that is reserved for the while."""
-        if out is None:
-            return self.play(None, callback, progress)
-        with checkpoints.reserve(out, self.identity) as folder:
-            return self.play(folder, callback, progress)
+        """`play`, from the folder's checkpoint and with new ones saved there."""
+        if not folder.is_finished:
+            return self.play(folder.read_checkpoint(), folder.save, callback, progress)
+        if arrays := folder.read_checkpoint():
+            return self.play(arrays, None, None, progress)
+        if progress:
+            progress(self.steps)
+        return Training(*folder.read_result(self.recipe), interrupted=False)
 
     def play(
         self,
-        folder: OutputFolder | None = None,
+        resume: Arrays | None = None,
+        save: Callable[[Checkpoint], None] | None = None,
         callback: Callback | None = None,
         progress: Progress | None = None,
     ) -> Training:
         with deferred_signals() as stop, contextlib.ExitStack() as cleanup:
-            self._start(cleanup, folder, progress)
+            self._start(cleanup, resume, replayable=save is not None)
+            if resume and progress:
+                progress(self._steps_done)
+            if save and not resume:  # a policy that cannot be saved, or a full disk, fails now
+                save(self._checkpoint())
             saved_at, interrupted = time.monotonic(), False
             while self._steps_done < self.steps and not interrupted:
+                if save and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    save(self._checkpoint())
+                    saved_at = time.monotonic()
                 status = self._play_round()
                 try:
                     if progress:
@@ -189,38 +202,32 @@ class TrainingRun:
                 except KeyboardInterrupt:
                     interrupted = True
                 interrupted |= stop.signal_number is not None
-                if folder and time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                    saved_at = time.monotonic()
-                    self._save(folder)
-            policy, finished = self._policy(), self._steps_done >= self.steps
-            if folder and not checkpoints.is_finished(folder):
-                self._save(folder)
-                write_policy(policy, folder)
-                checkpoints.write_identity(folder, self.identity, finished)
-            return Training(policy, self._log.curve(), not finished)
+            if save:
+                save(self._checkpoint())
+            return Training(self._policy(), self._log.curve(), self._steps_done < self.steps)
 
     def first_policy(self) -> Policy:
         """Before any round. This raises whatever the trainer would refuse at the start."""
         with contextlib.ExitStack() as cleanup:
-            (trial := copy.copy(self))._start(cleanup, None, None)
+            (trial := copy.copy(self))._start(cleanup, None, replayable=False)
             return trial._policy()
 
     def _start(
-        self, cleanup: contextlib.ExitStack, folder: OutputFolder | None, progress: Progress | None
+        self, cleanup: contextlib.ExitStack, resume: Arrays | None, replayable: bool
     ) -> None:
-        self._batch = batch = TrainingWorlds(self.worlds, self.n_worlds, self.seed, bool(folder))
+        self._batch = batch = TrainingWorlds(self.worlds, self.n_worlds, self.seed, replayable)
         if self.steps <= batch.steps_before_last_world():
             raise UsageError(
                 f"The worlds take turns by episode, and {self.steps:,} steps end before the last "
                 "one's turn. Raise steps, or lower max_cycles."
             )
         self._trainer = trainer = copy.deepcopy(self.recipe)
-        self._log, self._steps_done, self._board = TrainingLog(self.worlds), 0, None
+        self._log, self._steps_done = TrainingLog(self.worlds), 0
         seats_by_world = tuple(world.seats for world in self.worlds)
         layouts = tuple(world.state_layout for world in self.worlds)
         (seed,) = spawn_seeds(self.seed, "trainer", 1)
         self._setup = Setup(seats_by_world, self.n_worlds, self.steps, seed, layouts, batch.state)
-        state = checkpoints.read_checkpoint(folder) if folder else None
+        state = unflatten(resume) if resume else None
         episode = batch.begin(state["worlds"]["episode"] if state else 0)
 
         cleanup.callback(trainer.close)
@@ -236,15 +243,6 @@ class TrainingRun:
             self._streams.load_state_dict(state["streams"])
             self._log.load_state_dict(state["log"])
             self._steps_done = state["steps"]
-            if progress:
-                progress(self._steps_done)
-        if folder and not checkpoints.is_finished(folder):
-            policy_files(self._policy(), folder.path)  # a policy that cannot be saved fails now
-            checkpoints.write_identity(folder, self.identity, finished=False)
-            if TensorBoard.is_installed:
-                self._board = TensorBoard(folder.claim(checkpoints.TENSORBOARD), self.steps)
-                cleanup.callback(self._board.close)
-            self._save(folder)
 
     def _begin(self, seats: Any, streams: Any) -> None:
         self._seats, self._streams = seats, streams
@@ -278,7 +276,7 @@ class TrainingRun:
         policy.trained_on = policy.trained_on or self._setup.trained_on
         return policy
 
-    def _save(self, folder: OutputFolder) -> None:
+    def _checkpoint(self) -> Checkpoint:
         parts = {
             "trainer": guarded(self._trainer.state_dict),
             "worlds": self._batch.state_dict(),
@@ -289,8 +287,6 @@ class TrainingRun:
             raise UsageError(
                 f"{self._policy()!r} needs a state_dict, or a checkpoint would be empty."
             )
-        checkpoints.write_checkpoint(folder, parts | {"steps": self._steps_done})
-        curve, losses = self._log.curve(), self._log.losses()
-        checkpoints.write_log(folder, curve, losses)
-        if self._board:
-            self._board.write(curve, losses)
+        arrays, log = flatten(parts | {"steps": self._steps_done}), self._log
+        finished = self._steps_done >= self.steps
+        return Checkpoint(arrays, self._policy(), log.curve(), log.losses(), finished)

@@ -1,6 +1,7 @@
 """The user's own classes that a saved policy needs. It holds their names, never their code."""
 
-import importlib
+import contextlib
+import importlib.util
 import os
 import sys
 from collections.abc import Mapping
@@ -9,13 +10,11 @@ from types import FunctionType
 from typing import Any
 
 from coadapt.core.errors import UsageError
-from coadapt.jobs.user_modules import (
-    is_users_file,
-    load_object,
-    names_code,
-    public_name,
-    sources_of,
-)
+from coadapt.core.policy import Policy
+from coadapt.core.user_code import UserCode
+from coadapt.core.user_files import Loader, is_users_file, names_code
+
+_PYTHON = "Python version"
 
 
 def reference_to(value: Any, folder: Path) -> dict[str, Any]:
@@ -25,10 +24,36 @@ def reference_to(value: Any, folder: Path) -> dict[str, Any]:
     file = getattr(sys.modules.get(defined.__module__), "__file__", None)
     return {
         "name": defined.__name__,
-        "module": public_name(defined.__module__),
+        "module": defined.__module__.partition("#")[0],
         "file": os.path.relpath(file, folder.resolve()) if file and is_users_file(file) else None,
         "instance": is_instance,
     }
+
+
+def digests_of(policy: Policy) -> dict[str, str]:
+    """Of the user's code that a policy plays by: its class, or its agents', and all they use. An
+    encoder or a module is checked by what it gives instead."""
+    code = UserCode(counts_generators=False)
+    code.add([type(policy), getattr(policy, "agent_class", None)], "the policy")
+    return {_PYTHON: _python(), **code.digests} if code.digests else {}
+
+
+def require_unedited(policy: Policy, saved: Any, folder: Path) -> None:
+    if not saved or saved == (now := digests_of(policy)):
+        return
+    cause = (
+        f"Your code differs in {next(k for k in now | dict(saved) if saved.get(k) != now.get(k))}"
+    )
+    if saved.get(_PYTHON) != _python():
+        cause = f"It ran on Python {saved.get(_PYTHON)}, so edits to your code cannot be ruled out"
+    raise UsageError(
+        f"The policy in {folder} may not play as it did when it was saved. {cause}. To go on, "
+        "pass allow_edits=True, or -p allow_edits=true."
+    )
+
+
+def _python() -> str:
+    return "{}.{}".format(*sys.version_info)
 
 
 class NeededCode:
@@ -36,7 +61,7 @@ class NeededCode:
 
     def __init__(self, folder: Path, code: Any, trust: bool) -> None:
         self._folder, self._trust = folder, trust
-        self._loaded: dict[Path, Any] = {}
+        self._loader = Loader()
         named = map(self._load, code if isinstance(code, list | tuple) else [code])
         self._named = {getattr(item, "__name__", repr(item)): item for item in named}
 
@@ -81,15 +106,15 @@ class NeededCode:
         return reference["name"] in self._named or (self._trust and reference["file"] is not None)
 
     def _load(self, given: Any) -> Any:
-        return load_object(given, loaded=self._loaded) if isinstance(given, str) else given
+        return self._loader.load(given) if isinstance(given, str) else given
 
     def _import(self, name: str, module: str, file: str | None) -> Any:
         path = (self._folder.resolve() / file).resolve() if file else None
-        running = getattr(sys.modules.get(module), "__file__", None)
-        importable = sources_of([module]).get(module)
-        places = [Path(running or "").resolve(), importable and importable.path.resolve()]
-        if path and path.is_file() and path not in places:
-            return load_object(f"{path}:{name}", loaded=self._loaded)
+        places = [getattr(sys.modules.get(module), "__file__", None)]
+        with contextlib.suppress(ImportError, ValueError):
+            places.append(getattr(importlib.util.find_spec(module), "origin", None))
+        if path and path.is_file() and path not in [Path(one or "").resolve() for one in places]:
+            return self._loader.load(f"{path}:{name}")
         try:
             return getattr(importlib.import_module(module), name)
         except (ImportError, AttributeError):

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from coadapt.core.errors import UsageError
 from coadapt.core.observation import Observation
-from coadapt.core.policy import Policy, class_name, known_state
+from coadapt.core.policy import Policy, class_name
 from coadapt.core.seats import Seats
 from coadapt.core.state import State, same_state
 from coadapt.core.streams import Streams
 from coadapt.core.team import assign
+from coadapt.core.trainable import known_state
 from coadapt.training.trainer import Budget, Setup, Trainer, Transition
 
 

@@ -6,7 +6,7 @@ Loading runs no code from them. A user's own classes are only named there: see `
 import io
 import operator
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ import numpy as np
 from coadapt.core.errors import UsageError
 from coadapt.core.names import look_up
 from coadapt.core.parameters import Flag, checked
-from coadapt.core.policy import Policy, learned_state, require_policy
+from coadapt.core.policy import Policy, require_policy
 from coadapt.core.state import State, flatten, unflatten
+from coadapt.core.trainable import known_state
 from coadapt.core.trained_on import TrainedOn
 from coadapt.core.version import __version__
 from coadapt.jobs.files import (
@@ -30,9 +31,10 @@ from coadapt.jobs.files import (
 from coadapt.jobs.output_folder import FolderTakenError, OutputFolder
 from coadapt.policies.catalogue import POLICIES
 from coadapt.training import format_1
-from coadapt.training.needed_code import NeededCode, reference_to
+from coadapt.training.needed_code import NeededCode, digests_of, reference_to, require_unedited
 
-FORMAT, FORMAT_VERSION = "coadapt policy", 2
+FORMAT, FORMAT_VERSION = "coadapt policy", 3
+_VERSIONS = range(1, FORMAT_VERSION + 1)
 MANIFEST, TABLES = "policy.json", "tables.npz"
 TRAINING_MANIFEST = "training.json"
 FILES = (MANIFEST, TABLES, "network_*.zip")
@@ -50,7 +52,7 @@ def save_policy(policy: Policy, path: str | Path) -> None:
     """Save a policy in the folder `path`. It never overwrites another, or a file of yours."""
     require_policy(policy)
     with OutputFolder(path, FILES, require_no_policy) as folder:
-        write_policy(policy, folder)
+        write_files(policy_files(policy, folder.path), folder)
 
 
 def require_no_policy(folder: OutputFolder) -> None:
@@ -59,15 +61,16 @@ def require_no_policy(folder: OutputFolder) -> None:
             raise FolderTakenError(f"{folder.path} already holds {what}. Choose another folder.")
 
 
-def write_policy(policy: Policy, folder: OutputFolder) -> None:
-    for name, content in policy_files(policy, folder.path).items():
-        folder.write_bytes(name, content)
+def write_files(files: Mapping[str, bytes], folder: OutputFolder, inside: str = ".") -> None:
+    for name, content in files.items():
+        with folder.write_own(f"{inside}/{name}") as file:
+            file.write(content)
 
 
 def policy_files(policy: Policy, folder: Path) -> dict[str, bytes]:
     """By name. The manifest comes last, so that a half-written folder is not a policy."""
     try:
-        state = learned_state(policy)
+        state = known_state(policy) or policy.state_dict()
     except AttributeError as error:
         raise UsageError(
             f"{policy!r} has nothing to save, as its state_dict failed: {error}. If that needs "
@@ -95,6 +98,7 @@ def policy_files(policy: Policy, folder: Path) -> dict[str, bytes]:
         "code": None if is_ours else reference_to(cls, folder),
         "parameters": parameters,
         "needs": needs,
+        "code_sha256": digests_of(policy),
         "trained_on": policy.trained_on and policy.trained_on.to_json(),
         "sha256": {name: sha256(content) for name, content in files.items()},
     }
@@ -111,13 +115,21 @@ def saved_files(path: Path) -> list[Path]:
     return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
 
 
-def load_policy(path: str | Path, *, code: Any = (), trust: bool = False, **changes: Any) -> Policy:
+def load_policy(
+    path: str | Path,
+    *,
+    code: Any = (),
+    trust: bool = False,
+    allow_edits: bool = False,
+    **changes: Any,
+) -> Policy:
     """Load a folder that `save_policy` or `train` wrote, or an SB3 zip file. It runs no code
     unless you name that code or trust the folder.
 
     Args:
         code: Your own class that the policy needs, as itself or as "file.py:Class"; or a list.
         trust: Import the classes that the folder names, and unpickle those in an SB3 file.
+        allow_edits: Go on though your class was edited since the policy was saved.
         changes: To its parameters, and any that were objects and so were not saved.
     """
     path, trust = Path(path).expanduser(), checked("trust", trust, Flag)
@@ -128,7 +140,7 @@ def load_policy(path: str | Path, *, code: Any = (), trust: bool = False, **chan
         return from_sb3(path, vec_normalize=statistics, trust=trust).replace(**changes)
 
     folder = path.parent if path.name == MANIFEST else path
-    manifest = read_manifest(folder / MANIFEST, FORMAT, (1, FORMAT_VERSION))
+    manifest = read_manifest(folder / MANIFEST, FORMAT, _VERSIONS)
     try:
         if manifest["format_version"] == 1:
             manifest, state = format_1.upgraded(manifest, folder)
@@ -155,7 +167,15 @@ def load_policy(path: str | Path, *, code: Any = (), trust: bool = False, **chan
     for key, reference in needs.items():
         settings[key] = needed.value(key, reference, changes.pop(key, None))
     policy = cls.restore(settings, state, trained_on, trust)
+    if not checked("allow_edits", allow_edits, Flag):
+        require_unedited(policy, manifest.get("code_sha256"), folder)
     return policy.replace(**changes) if changes else policy
+
+
+def load_with(folder: Path, code: Sequence[Any], objects: Mapping[str, Any]) -> Policy:
+    """With those of `objects` that it needs as parameters."""
+    needs = read_manifest(folder / MANIFEST, FORMAT, _VERSIONS)["needs"]
+    return load_policy(folder, code=code, **{k: objects[k] for k in needs if k in objects})
 
 
 def _read_state(checksums: Mapping[str, str], folder: Path) -> State:

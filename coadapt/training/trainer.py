@@ -12,10 +12,11 @@ from coadapt.core.arrays import Actions, Features, Floats
 from coadapt.core.errors import UsageError
 from coadapt.core.observation import Layout, Observation
 from coadapt.core.parameters import Parameters
-from coadapt.core.policy import Policy, known_state
+from coadapt.core.policy import Policy
 from coadapt.core.seats import Game, Seats
 from coadapt.core.state import State
 from coadapt.core.streams import Streams
+from coadapt.core.trainable import known_state
 from coadapt.core.trained_on import TrainedOn
 
 Losses = Mapping[str, float]

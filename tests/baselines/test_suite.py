@@ -101,7 +101,7 @@ def test_the_stored_runs_of_the_reference_are_those_of_playing(name):
     seeds, deviates = evaluation_seeds(30)[: 30 if in_full else 1], in_full
     measured, rewards = play_scenario(contest, contest.entry.reference, seeds, deviates)
     assert kept["measured"].keys() - {"exploitability", "deviator"} == contest.metrics.keys()
-    assert ("deviator" in kept["measured"]) == contest.has_every_seat
+    assert ("deviator" in kept["measured"]) == contest.world.seats.is_everyone
     assert measured.pop("deviator", None) == (kept["measured"]["deviator"] if in_full else None)
     for metric, values in measured.items():
         np.testing.assert_allclose(kept["measured"][metric][: len(seeds)], values, 1e-6, 1e-6)

@@ -6,7 +6,7 @@ from coadapt.core.mixed import with_background
 from coadapt.core.scenario import Metric, Scenario
 from coadapt.envs import BarNights
 from coadapt.policies import StatelessQ
-from coadapt.registry import Experiment, register_world
+from coadapt.registry import Target, register_world
 
 LEARNER = StatelessQ(alpha=0.1, epsilon_min=0.01)
 _BAR = BarNights()
@@ -15,7 +15,6 @@ register_world(
     BarNights,
     reference=LEARNER,
     reference_label="Q-learner",
-    state_encoder=lambda game: {"last_reward": [0]},
     metrics={
         "return": Metric(lambda runs, world: runs["mean_return"]),
         "societal_benefit": Metric(metrics.societal_benefit),
@@ -35,5 +34,5 @@ register_world(
             "12 patrons among Q-learners", with_background(_BAR, LEARNER, focal=12)
         ),
     },
-    experiments={"bar-nights": Experiment(f"{__name__}.credit_assignment:section", "bar_nights")},
+    experiments={"bar-nights": Target(f"{__name__}.credit_assignment:section", "bar_nights")},
 )

@@ -4,18 +4,12 @@ from coadapt.baselines.el_farol import metrics, suite
 from coadapt.baselines.ranking import anchored
 from coadapt.core.mixed import with_background
 from coadapt.core.scenario import Metric, Scenario
-from coadapt.core.seats import Game
 from coadapt.envs import ElFarol
 from coadapt.policies import GeneticAR
-from coadapt.registry import Experiment, register_world
+from coadapt.registry import Target, register_world
 
 _BAR, _GA = ElFarol(), GeneticAR()
 _PAPER, _FUTURE_WORK = f"{__name__}.paper", f"{__name__}.future_work"
-
-
-def _states(game: Game) -> dict[str, list[float]]:
-    full = (game.rules["capacity"] + 0.5) / game.rules["n_agents"]
-    return {"last_action": [0.5], "attendance": [full - 0.15, full, full + 0.15]}
 
 
 register_world(
@@ -23,7 +17,6 @@ register_world(
     reference=_GA,
     reference_label="paper baseline",
     shorthands={"minority_game": ElFarol.minority_rules},
-    state_encoder=_states,
     metrics={
         "societal_benefit": Metric(metrics.societal_benefit, ".1f"),
         "volatility": Metric(metrics.volatility, ".1f", lower_is_better=True),
@@ -50,17 +43,17 @@ register_world(
         "large": Scenario("All of 400 patrons, capacity 120", ElFarol(n_agents=400, capacity=120)),
     },
     experiments={
-        "el-farol": Experiment(f"{_PAPER}:section", "el_farol_*", "papers"),
-        "el-farol-readings": Experiment(f"{__name__}.readings:section", "readings"),
-        "minority-game": Experiment(f"{__name__}.minority_game:section", "minority_game"),
-        "total-generations": Experiment(
+        "el-farol": Target(f"{_PAPER}:section", "el_farol_*", "papers"),
+        "el-farol-readings": Target(f"{__name__}.readings:section", "readings"),
+        "minority-game": Target(f"{__name__}.minority_game:section", "minority_game"),
+        "total-generations": Target(
             f"{_FUTURE_WORK}:total_generations", "total_generations", "future-work"
         ),
-        "el-farol-architecture": Experiment(
+        "el-farol-architecture": Target(
             f"{_FUTURE_WORK}:architecture", "architecture_patrons*", "architecture"
         ),
-        "diversity": Experiment(f"{_FUTURE_WORK}:diversity", "diversity", "future-work"),
-        "distribution": Experiment(
+        "diversity": Target(f"{_FUTURE_WORK}:diversity", "diversity", "future-work"),
+        "distribution": Target(
             f"{_FUTURE_WORK}:distribution", "attendance_distribution", "future-work"
         ),
     },

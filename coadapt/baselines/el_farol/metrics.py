@@ -40,5 +40,5 @@ def fairness(runs: "xr.Dataset", world: World) -> Floats:
 def efficiency(runs: "xr.Dataset", world: World) -> Floats:
     """The societal benefit, as a share of the places that the bar had."""
     last = last_rounds(runs)
-    places = last["capacity"].clip(max=len(world.base.seats)).sum("round")
+    places = last["capacity"].clip(max=world.seats.game.n_agents).sum("round")
     return _values(last["societal_benefit"].sum("round") / places.where(places > 0))

@@ -6,10 +6,9 @@ from coadapt.core.mixed import with_background
 from coadapt.core.scenario import Metric, Scenario
 from coadapt.envs import TechnologyUptake
 from coadapt.policies import Fixed, ProcessOriented, StatelessQ
-from coadapt.registry import Experiment, register_world
+from coadapt.registry import Target, register_world
 
 _ECONOMY, _PLANNERS = TechnologyUptake(), ProcessOriented()
-_STATES = {"last_action": [0.5], "profit_gain": [0], "user_share": [0.25, 0.75]}
 
 register_world(
     TechnologyUptake,
@@ -23,7 +22,6 @@ register_world(
         "always consultancy": Fixed(action=0),
         "always software": Fixed(action=1),
     },
-    state_encoder=lambda game: _STATES,
     metrics={
         "time_to_adoption": Metric(metrics.time_to_adoption, ".0f", lower_is_better=True),
         "welfare": Metric(metrics.welfare, ".2f"),
@@ -52,13 +50,13 @@ register_world(
         "high_price": Scenario("Everyone, at price 1.2", TechnologyUptake(price=1.2)),
     },
     experiments={
-        "uptake": Experiment(f"{__name__}.paper:section", "uptake_[cfe]*", "papers"),
-        "subsidy": Experiment(f"{__name__}.subsidy:section", "subsidy*"),
-        "robustness": Experiment(f"{__name__}.robustness:section", "robustness"),
-        "uptake-architecture": Experiment(
+        "uptake": Target(f"{__name__}.paper:section", "uptake_[cfe]*", "papers"),
+        "subsidy": Target(f"{__name__}.subsidy:section", "subsidy*"),
+        "robustness": Target(f"{__name__}.robustness:section", "robustness"),
+        "uptake-architecture": Target(
             f"{__name__}.future_work:architecture", "architecture_firms", "architecture"
         ),
-        "uptake-learners": Experiment(
+        "uptake-learners": Target(
             f"{__name__}.future_work:other_learners", "uptake_learners", "future-work"
         ),
     },

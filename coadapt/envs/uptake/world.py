@@ -67,8 +67,8 @@ def _as_pairs(schedule: Any) -> Any:
     except (TypeError, ValueError):
         raise ValueError(example) from None
     declared = declarations(TechnologyUptake)
-    for name in (name for _, changes in rounds for name in changes if name not in CHANGEABLE):
-        if name not in declared:
+    if fixed := {name for _, changes in rounds for name in changes}.difference(CHANGEABLE):
+        if (name := min(fixed)) not in declared:
             raise unknown("parameter", name, CHANGEABLE)
         raise ValueError(f"{name} cannot change in mid-episode. These can: {', '.join(CHANGEABLE)}")
     return [
@@ -133,19 +133,15 @@ class TechnologyUptake(Parameters, World):
         return {name: n * factor for name, n in _PER_SIZE_FACTOR.items()}
 
     def with_hidden(self, /, **changes: Any) -> Self:
-        """What a schedule can change, changes in round 0, so that the announced rules still hold
-        as the units of an observation. A drawn schedule adds to the world's own."""
-        if "consultants" in changes:
-            raise UsageError("consultants cannot be drawn: it sets the unit of observed money.")
-        at_once = {name: changes.pop(name) for name in CHANGEABLE if name in changes}
-        self.replace(**at_once)  # so that a bad value is refused under its own name
+        """A drawn schedule adds to the world's own."""
         schedule = {round_: dict(values) for round_, values in self.schedule}
-        for name in at_once.keys() & schedule.get(0, {}).keys():
-            raise UsageError(f"A drawn {name} would never hold: the schedule sets it in round 0.")
-        world = self.replace(**{"schedule": (), **changes})
-        for round_, values in [(0, tuple(at_once.items())), *world.schedule]:
+        if overruled := changes.keys() & schedule.get(0, {}).keys():
+            raise UsageError(
+                f"A drawn {min(overruled)} would never hold: the schedule sets it in round 0."
+            )
+        for round_, values in self.replace(**changes).schedule:
             schedule[round_] = schedule.get(round_, {}) | dict(values)
-        return world.replace(schedule=schedule)
+        return super().with_hidden(**changes | {"schedule": schedule})
 
     def check(self) -> None:
         if len(dict(self.schedule)) < len(self.schedule):
@@ -173,7 +169,7 @@ class TechnologyUptake(Parameters, World):
     @property
     def money_unit(self) -> float:
         """The sum that an observation shows as 0.5: about the smallest manufacturer's wage bill."""
-        return self.wage * max(self.consultants, 1)
+        return float(self.announced.wage * max(self.announced.consultants, 1))
 
     @cached_property
     def seats(self) -> Seats:
@@ -185,11 +181,12 @@ class TechnologyUptake(Parameters, World):
             rules=self.constants._asdict(),
             reward_scale=max(self.price * self.output / 2, self.money_unit),
             actions=("Consultancy", "Software"),
+            states={"last_action": [0.5], "profit_gain": [0], "user_share": [0.25, 0.75]},
         ).all_seats()
 
     @property
     def announced_fee(self) -> float:
-        return self.licence_fee
+        return float(self.announced.licence_fee)
 
     @property
     def constants(self) -> economy.Constants:
@@ -226,7 +223,7 @@ class TechnologyUptake(Parameters, World):
         return Economy([self], streams.for_world())
 
     def start_together(self, worlds: Sequence[Any], streams: Streams) -> Episode | None:
-        if type(self) is TechnologyUptake and differ_only_in(worlds, "schedule"):
+        if type(self) is TechnologyUptake and differ_only_in(worlds, "schedule", *CHANGEABLE):
             return Economy(worlds, streams.for_world())
         return None
 
@@ -235,12 +232,14 @@ class Economy(Episode):
     """`manufacturers` (W, M), `firms` (W, F) and `idle` (W,) are its books, changed in place."""
 
     def __init__(self, worlds: Sequence[TechnologyUptake], streams: Streams) -> None:
-        """`worlds` has one for all the replicates, or one for each, with its own schedule."""
+        """`worlds` has one for all the replicates, or one for each, with its own constants."""
         world = worlds[0]
         m, f = world.n_manufacturers, world.n_firms
         self._layout = world.seats.game.layout
         self._changes = changes_by_round([one.schedule for one in worlds])
-        self._constants = np.tile(world.constants, (len(streams), 1))
+        self._constants = np.tile(
+            [one.constants for one in worlds], (len(streams) // len(worlds), 1)
+        )
         self._begin_round(0)
         self._streams, self._n_draws = streams, economy.draws_per_round(m)
         self._identity = np.linspace(0, 1, m + f) if world.observe_identity else None

@@ -35,7 +35,7 @@ class Bell(Learner):
 
     def reset(self, seats: Seats, streams: Streams) -> None:
         super().reset(seats, streams)
-        if not self._trained:
+        if not self.initial_state:
             self.tables["probability"][:] = streams.uniform(len(seats)).ravel()
 
     def probabilities(self, observation: Observation, out: Floats) -> None:

@@ -14,14 +14,13 @@ from coadapt.core.cost import require_memory
 from coadapt.core.errors import UsageError
 from coadapt.core.observation import Observation, ObservationCache
 from coadapt.core.parameters import Probability, Rate
-from coadapt.core.seats import Game, Seats
+from coadapt.core.seats import STATE_ENCODERS, Game, Seats
 from coadapt.core.state import State
 from coadapt.core.streams import Streams
 from coadapt.policies.learner import as_columns
 from coadapt.policies.tabular.encoders import Bins, StateEncoder
 from coadapt.policies.tabular.greedy import epsilon_greedy
 from coadapt.policies.tabular.stateless_q import StatelessQ
-from coadapt.registry import entry_of_game
 
 _PROBED = "probed_states"
 
@@ -31,8 +30,8 @@ def _as_encoder(given: Any) -> Any:
 
 
 def _default_encoder(game: Game) -> Any:
-    entry = entry_of_game(game.name)
-    return _as_encoder(entry.state_encoder(game)) if entry and entry.state_encoder else None
+    make = STATE_ENCODERS.get(game.name) if game.states is None else None
+    return _as_encoder(make(game) if make else game.states)
 
 
 class TabularQ(StatelessQ):

@@ -1,0 +1,257 @@
+"""The user's classes, functions and globals that some objects reach, as they are in memory now."""
+
+import contextlib
+import dis
+import functools
+import hashlib
+import importlib.util
+import io
+import itertools
+import os
+import pickle
+import random
+import sys
+from collections import deque
+from collections.abc import Sequence
+from types import CodeType, FunctionType, ModuleType
+from typing import IO, Any
+
+import cloudpickle
+from numba.core.serialize import ReduceMixin
+from numpy.random import Generator, RandomState
+
+from coadapt.core.errors import UsageError
+from coadapt.core.seats import STATE_ENCODERS
+from coadapt.core.user_files import code_within, imports_in, is_users_file, is_users_module
+from coadapt.core.world import World
+
+_USES_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
+_CACHED_FUNCTION = type(functools.cache(len))
+
+
+def is_users(definition: Any) -> bool:
+    """Whether a class or a function is the user's, or has no name by which to import it."""
+    module = sys.modules.get(getattr(definition, "__module__", None) or "")
+    is_nameless = "<" in getattr(definition, "__qualname__", "")
+    return module is None or is_nameless or is_users_module(module)
+
+
+class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Adds what cloudpickle would refuse, or would send by name or from a cache."""
+
+    def __init__(self, file: IO[bytes], job: str = "", stand_in: Any = None) -> None:
+        """`stand_in` may give what to write in place of an object, or None."""
+        if stand_in:
+            self.persistent_id = stand_in
+        super().__init__(file, 5)
+        self.job, self._numbers = job, itertools.count()
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is os.environ:
+            return getattr, (os, "environ")
+        if type(value) is functools.cached_property:  # it holds a lock
+            return type(value), (value.func,), {"attrname": value.attrname}
+        if isinstance(value, _CACHED_FUNCTION) and is_users(value):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, ReduceMixin):  # a function that Numba compiles
+            if not is_users(getattr(value, "py_func", value)):
+                return vars(value)["__qualname__"]
+            states = value._reduce_states()
+            if "uuid" in states:  # by which a worker finds the machine code of an earlier task
+                states["uuid"] = f"{self.job} {next(self._numbers)}"
+            return functools.partial(type(value)._rebuild, **states), ()
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
+            # Without its tracking id a class arrives as a new one. With it, cloudpickle would
+            # write its methods into an earlier copy, or into the user's own.
+            make, (*arguments, _, extra), *rest = reduced
+            return make, (*arguments, None, extra), *rest
+        return reduced
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+class UserCode:
+    """Follows objects to the user's definitions, and those to the globals and modules they read."""
+
+    def __init__(self, counts_generators: bool = True) -> None:
+        self._ignored = () if counts_generators else (random.Random, Generator, RandomState)
+        self.digests: dict[str, str] = {}
+        """By name: a hash of each function, attribute of a class, global and variable."""
+        self.definitions: list[Any] = []
+        self.attributes: dict[ModuleType, dict[str, None]] = {}
+        """The names that are read of each of the user's modules."""
+        self.environment: dict[str, str | None] = {}
+        self.state_encoders: dict[str, Any] = {}
+        self._unsendable: list[str] = []
+        self._unknowable: list[str] = []
+        self._labels: dict[Any, str] = {}
+        self._waiting: deque[tuple[str, Any]] = deque()
+
+    def add(self, value: Any, name: str) -> str:
+        """Follow `value`, and return its own hash."""
+        digest = self._digest(value, name)
+        while self._waiting:
+            label, part = self._waiting.popleft()
+            self.digests[label] = self._digest(part, label)
+        return digest
+
+    def require_known(self) -> None:
+        if self._unknowable:
+            raise UsageError(
+                f"{self._unknowable[0]}, so what it runs cannot be known beforehand. Use plain "
+                "names and import statements there."
+            )
+
+    def require_sendable(self) -> None:
+        self.require_known()
+        if self._unsendable:
+            raise UsageError(
+                f"{self._unsendable[0]}, which cannot be sent to a worker. Make it where it is "
+                "used, such as in reset or start."
+            )
+
+    def _digest(self, value: Any, name: str) -> str:
+        pickler = CodePickler(content := io.BytesIO(), "", lambda part: self._stand_in(part, name))
+        try:
+            pickler.dump(value)
+        except (pickle.PicklingError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+            self._unsendable.append(f"{name} holds an object that has no copy ({error})")
+        return hashlib.sha256(content.getbuffer()).hexdigest()[:16]
+
+    def _stand_in(self, value: Any, name: str) -> Any:
+        """For what a pickle would not write the same way in every process."""
+        if type(value) is str:
+            return b"text " + value.encode(errors="backslashreplace")
+        if isinstance(value, self._ignored):
+            return "a generator"
+        if type(value) in (set, frozenset):
+            return sorted(self._digest(item, name) for item in value)
+        if isinstance(value, io.IOBase) and not isinstance(value, io.BytesIO | io.StringIO):
+            if value not in (sys.stdout, sys.stderr):
+                self._unsendable.append(f"{name} holds an open file")
+            return "a file"
+        if isinstance(value, CodeType):
+            names = value.co_names, value.co_varnames, value.co_freevars, value.co_argcount
+            return [value.co_code, value.co_exceptiontable, value.co_consts, *names]
+        if type(value).__name__ in ("UntypedStorage", "TypedStorage"):  # a pickle has its address
+            return [str(getattr(value, "dtype", "")), _bytes_of(value)]
+        if is_users_module(value):
+            for attribute in vars(value):
+                if attribute == "__getattr__" or not attribute.startswith("__"):
+                    self._read(value, [attribute])
+            return "a module"
+        if isinstance(value, type | FunctionType) and is_users(value):
+            return self._define(value)
+        self.note_states(value)
+        return None
+
+    def note_states(self, value: Any) -> None:
+        """What was registered for a world's game is part of the world."""
+        if isinstance(value, World) and (game := value.seats.game.name) in STATE_ENCODERS:
+            self.state_encoders[game] = STATE_ENCODERS[game]
+            self._note(game, "state_encoder", STATE_ENCODERS[game])
+
+    def _note(self, key: Any, name: str, part: Any) -> str:
+        """Queue a part once, under a name that no other has."""
+        if key not in self._labels:
+            labels = (name if i == 1 else f"{name} #{i}" for i in itertools.count(1))
+            self._labels[key] = label = next(one for one in labels if one not in self.digests)
+            self.digests[label] = ""
+            self._waiting.append((label, part))
+        return self._labels[key]
+
+    def _define(self, value: Any) -> str:
+        if id(value) in self._labels:
+            return self._labels[id(value)]
+        self.definitions.append(value)
+        if is_users_module(module := sys.modules.get(value.__module__)):
+            self.attributes.setdefault(module, {})  # type: ignore[arg-type]
+        if isinstance(value, FunctionType):
+            self._follow(value)
+            parts = value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__
+            return self._note(id(value), value.__qualname__, (*parts, vars(value)))
+        own = {k: v for k, v in vars(value).items() if _is_written(k, v)}
+        methods = {k: own.pop(k) for k in list(own) if isinstance(own[k], FunctionType)}
+        label = self._note(id(value), value.__qualname__, (type(value), value.__bases__, methods))
+        for name, member in own.items():
+            self._note((id(value), name), f"{label}.{name}", member)
+        return label
+
+    def _follow(self, function: FunctionType) -> None:
+        for code in code_within(function.__code__):
+            steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+            for i, step in enumerate(steps):
+                if step.opname in _USES_A_GLOBAL:
+                    dotted = itertools.takewhile(
+                        _reads_attribute, itertools.islice(steps, i + 1, None)
+                    )
+                    self._read(function.__globals__, [step.argval, *(s.argval for s in dotted)])
+                if _finds_code_by_text(step, function.__globals__):
+                    self._unknowable.append(f"{function.__qualname__} calls {step.argval}")
+            for module, names in imports_in(code):
+                self._import(module, names, function.__globals__.get("__package__"))
+            if {"environ", "getenv"}.intersection(code.co_names):
+                for name in filter(_names_a_variable, code.co_consts):
+                    self.environment[name] = os.getenv(name)
+                    self._note(f"${name}", f"${name}", os.getenv(name))
+
+    def _read(self, namespace: Any, path: Sequence[str]) -> None:
+        """Of `module.name`, only that name counts. A module that is used otherwise counts whole."""
+        if isinstance(namespace, ModuleType):
+            self.attributes.setdefault(namespace, {})[path[0]] = None
+            namespace = vars(namespace)
+        if path[0] in namespace and path[0] not in ("__name__", "__file__"):
+            value = namespace[path[0]]
+            if is_users_module(value) and path[1:] and path[1] in vars(value):
+                self._read(value, path[1:])
+            else:
+                self._note((id(namespace), path[0]), path[0], value)
+
+    def _import(self, name: str, members: Sequence[str], package: str | None) -> None:
+        """An import inside a function is made now, so that the module is sent with the rest."""
+        with contextlib.suppress(ImportError, ValueError):
+            name = importlib.util.resolve_name(name, package)
+            if _is_users_package(top := name.partition(".")[0]):
+                module = __import__(name, fromlist=members)
+                for parent in itertools.accumulate(name.split("."), "{}.{}".format):
+                    self.attributes.setdefault(sys.modules[parent], {})
+                if members:
+                    for member in members:
+                        self._read(module, [member])
+                else:
+                    self._note(module, top, module)
+
+
+def _is_users_package(name: str) -> bool:
+    if name in sys.modules or not (spec := importlib.util.find_spec(name)):
+        return is_users_module(sys.modules.get(name))
+    return any(map(is_users_file, spec.submodule_search_locations or [spec.origin or "built-in"]))
+
+
+def _is_written(name: str, member: Any) -> bool:
+    """Not one of the attributes that Python and coadapt add to a class."""
+    is_added = name.startswith("__") or name in ("_abc_impl", "_declarations")
+    return isinstance(member, FunctionType | classmethod | staticmethod) or not is_added
+
+
+def _reads_attribute(step: dis.Instruction) -> bool:
+    return step.opname in ("LOAD_ATTR", "LOAD_METHOD")
+
+
+def _finds_code_by_text(step: dis.Instruction, namespace: dict[str, Any]) -> bool:
+    if step.opname == "LOAD_GLOBAL" and step.argval not in namespace:
+        return step.argval in ("eval", "exec", "globals", "__import__")
+    return step.opcode in dis.hasname and step.argval in ("import_module", "run_path")
+
+
+def _names_a_variable(constant: Any) -> bool:
+    return isinstance(constant, str) and constant.isidentifier()
+
+
+def _bytes_of(storage: Any) -> bytes:
+    tensor = sys.modules["torch"].empty(0, dtype=sys.modules["torch"].uint8)
+    untyped = getattr(storage, "_untyped_storage", storage)
+    return bytes(tensor.set_(untyped.cpu()).numpy())

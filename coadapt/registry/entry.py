@@ -1,0 +1,164 @@
+"""A world's entry: what `register_world` is told, and the worlds that it makes from keywords."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from coadapt.core.distributions import distributions_in
+from coadapt.core.draws import with_draws
+from coadapt.core.errors import UsageError
+from coadapt.core.frozen import frozen
+from coadapt.core.ids import BUILT_IN
+from coadapt.core.mixed import with_background
+from coadapt.core.names import unknown
+from coadapt.core.parameters import Parameters, build
+from coadapt.core.policy import Policy, require_policy
+from coadapt.core.scenario import Metric, Scenario
+from coadapt.core.seats import Game
+from coadapt.core.world import World
+from coadapt.policies import CoinFlip
+
+RUN_LABELS = ("scenario", "policy", "training", "seed", "deviator")
+"""The columns of an evaluation's runs that hold no metric."""
+
+
+class Target(NamedTuple):
+    """A target of `coadapt reproduce`."""
+
+    function: str
+    """As "module:name". It takes a progress callback, and returns a section of the report."""
+    files: str
+    """The name of its figures and tables without their endings, or a pattern that matches them."""
+    group: str = ""
+    """A name for several targets at once. The group "papers" runs when none is named."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WorldEntry:
+    """The keywords of `register_world`."""
+
+    world_class: Any
+    game: str
+    """The name of its game. These two are not keywords."""
+    name: str
+    """By default, the name of its game."""
+    short_name: str
+    """Another name for it, which starts the names of its scenarios."""
+    title: str
+    """For reports. By default, that of its picture."""
+    versions: Mapping[int, Mapping[str, Any]]
+    """For each version, the parameters that give it. The version goes up when a seed's trajectory
+    changes, and only then."""
+    shorthands: Mapping[str, Callable[[Any], Mapping[str, Any]]] = dataclasses.field(
+        default_factory=dict
+    )
+    """Keys for commands, studies and ids that each stand for several parameters."""
+    reference: Policy
+    """The agent that fills the other seats and that others are compared with. By default a coin."""
+    reference_label: str = "reference"
+    baselines: Mapping[str, Policy] = dataclasses.field(default_factory=dict)
+    """More policies that `evaluate` shows."""
+    metrics: Mapping[str, Metric] = dataclasses.field(default_factory=dict)
+    """What `evaluate` measures besides the return."""
+    scenarios: Mapping[str, Scenario] = dataclasses.field(default_factory=dict)
+    """By default there is one, "everyone", in which the policy plays every seat."""
+    training_worlds: Sequence[World] = ()
+    """Where `benchmark` trains. By default, the world at its default parameters."""
+    leaderboard: Path | None = None
+    """A file of the overall scores that `evaluate` ranks a policy among."""
+    reference_runs: Path | None = None
+    """A file of the reference agent's runs in its scenarios, which `evaluate` need not play."""
+    in_suite: bool = False
+    """Whether `evaluate` plays its scenarios when none is named."""
+    state_encoder: Callable[[Game], Any] | None = None
+    """Gives the `states` of a game that has none."""
+    experiments: Mapping[str, Target] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+
+        tables = ("versions", "shorthands", "baselines", "metrics", "scenarios", "experiments")
+        for name in (*tables, "training_worlds"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
+
+    @property
+    def version(self) -> int:
+        return max(self.versions)
+
+    @property
+    def scenarios_by_full_name(self) -> dict[str, Scenario]:
+        return {f"{self.short_name}/{name}": one for name, one in self.scenarios.items()}
+
+    @property
+    def ranked(self) -> list[str]:
+        """The full names of the scenarios that enter its overall score."""
+        return [name for name, one in self.scenarios_by_full_name.items() if one.anchors]
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in BUILT_IN and self.world_class.__module__.startswith("coadapt.")
+
+    def make(self, given: Mapping[str, Any]) -> World:
+        """The world as a command, a study or an id gives it: parameters, shorthands for them,
+        distributions to draw them from, and perhaps a `version`."""
+        parameters = dict(given)
+        version = parameters.pop("version", self.version)
+        if isinstance(version, bool) or version not in tuple(self.versions):
+            raise UsageError(
+                f"{self.name} has the versions {list(self.versions)}, not {version!r}."
+            )
+        plain = [name for name in parameters if name not in self.shorthands]
+        drawn = {k: parameters.pop(k) for k in plain if distributions_in(parameters[k])}
+        implied = dict(self.versions[version])
+        for name in self.shorthands.keys() & parameters.keys():
+            implied |= (meaning := self.shorthands[name](parameters.pop(name)))
+            if twice := meaning.keys() & parameters.keys():
+                raise UsageError(f"{name} sets {min(twice)} itself. Give one or the other.")
+        world: World = build(self.world_class, implied | parameters)
+        return with_draws(world, **drawn) if drawn else world
+
+    def seated(
+        self, world: World, background: Policy | None, focal: int | None, role: str | None
+    ) -> World:
+        """With `focal` seats of `role` left open, among `background` or else the reference agent.
+        With neither, every seat stays open."""
+        if focal is None and role is None:
+            return world
+        others = self.reference if background is None else background
+        return with_background(world, others, focal=focal, focal_role=role)
+
+
+def new_entry(cls: Any, details: Mapping[str, Any], example: World | None = None) -> WorldEntry:
+
+    if not (isinstance(cls, type) and issubclass(cls, World) and issubclass(cls, Parameters)):
+        raise UsageError(f"A world's class must subclass Parameters and World, unlike {cls!r}.")
+    fields = [field.name for field in dataclasses.fields(WorldEntry)][2:]
+    if others := details.keys() - fields:
+        raise unknown("keyword of register_world", min(others), fields)
+    world: Any = example or build(cls, {})
+    name = details.get("name", world.seats.game.name)
+    if not re.fullmatch(r"\w+", name):
+        raise UsageError(
+            f"A world's name has only letters, digits and underscores, unlike {name!r}."
+        )
+    defaults = {
+        "name": name,
+        "short_name": name,
+        "title": world.display.title,
+        "versions": {0: {}},
+        "reference": CoinFlip(),
+        "scenarios": {"everyone": Scenario("Every agent", world)},
+        "training_worlds": [world],
+    }
+    entry = WorldEntry(world_class=cls, game=world.seats.game.name, **{**defaults, **details})
+    for policy in (entry.reference, *entry.baselines.values()):
+        require_policy(policy)
+    if taken := entry.metrics.keys() & {*RUN_LABELS, "score", "exploitability"}:
+        raise UsageError(f"A metric cannot be called {min(taken)!r}, which evaluations use.")
+    if not isinstance(entry.training_worlds, tuple) or not entry.training_worlds:
+        raise UsageError("training_worlds must be a list of one or more worlds.")
+    for key, scenario in entry.scenarios.items():
+        if not isinstance(scenario, Scenario):
+            raise UsageError(f"The scenario {key!r} must be a Scenario(description, world).")
+    return entry
