@@ -50,6 +50,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from coadapt.policies.neural.sb3 import SB3Policy
 from coadapt.policies.neural.sb3_archive import Archive
 from coadapt.policies.neural.sb3_network import SB3Network
+from coadapt.policies.neural.torch_defaults import torch_defaults
 
 # SB3 accepts nonsense for these, and then fails obscurely or trains on NaN.
 _CHECKS: dict[str, Any] = {
@@ -77,8 +78,8 @@ class _SB3Trainer(Trainer):
         known = [
             k for k in signature.parameters if k not in ("policy", "env", "seed") and k[0] != "_"
         ]
-        for key in settings.keys() - known:
-            raise unknown(f"{name} setting", key, sorted(known))
+        if strangers := settings.keys() - known:
+            raise unknown(f"{name} setting", min(strangers), sorted(known))
         self.settings = {k: checked(k, value, _CHECKS.get(k, Any)) for k, value in settings.items()}
         require_arguments(name, signature, "MlpPolicy", None, **self.settings)
         self._cleanup = contextlib.ExitStack()
@@ -91,6 +92,7 @@ class _SB3Trainer(Trainer):
         n_worlds = 32 if self.networks == "agent" else int(np.clip(800 // len(seats), 1, 32))
         return Budget(n_worlds, 2000)
 
+    @torch_defaults(grad=True)
     def start(self, setup: Setup) -> None:
         self._cleanup.enter_context(_private_globals())
         seats, name = setup.seats, type(self).__name__
@@ -130,6 +132,7 @@ class _SB3Trainer(Trainer):
                     f"{self!r} has networks of another shape than {policy!r}."
                 ) from None
 
+    @torch_defaults(grad=True)
     def act(self, observation: Observation) -> NDArray[np.int64]:
         if not self._learners:
             for model, env in zip(self._models, self._envs, strict=True):
@@ -144,6 +147,7 @@ class _SB3Trainer(Trainer):
             actions[:, env.positions] = env.actions.reshape(len(actions), -1)
         return actions
 
+    @torch_defaults(grad=True)
     def update(self, transition: Transition) -> Losses:
         # SB3 wants an episode's last step together with the next one's first observation.
         if transition.truncated and transition.progress < 1:
@@ -186,6 +190,7 @@ class _SB3Trainer(Trainer):
             state[f"network_{i}.zip"] = saved.getvalue()
         return state
 
+    @torch_defaults(grad=True)
     def load_state_dict(self, state: State) -> None:
         for i, model in enumerate(self._models):
             archive = Archive(state[f"network_{i}.zip"], "The checkpoint")

@@ -22,6 +22,7 @@ from coadapt.core.arrays import Features
 from coadapt.core.errors import UsageError
 from coadapt.core.extras import require_extra
 from coadapt.jobs.files import DamagedFileError
+from coadapt.policies.neural.torch_defaults import torch_defaults
 
 _PICKLE = ":serialized:"
 _POLICY_IN = {
@@ -71,6 +72,7 @@ class Archive:
         except Exception as error:
             raise DamagedFileError(self.name, f"{name} is not plain weights.") from error
 
+    @torch_defaults()
     def network(self, trust: bool) -> Any:
         """The model's `policy`, with its weights."""
         try:

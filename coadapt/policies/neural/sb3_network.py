@@ -14,6 +14,7 @@ from coadapt.core.arrays import Features, Floats
 from coadapt.core.errors import UsageError
 from coadapt.core.seats import Game
 from coadapt.policies.neural.sb3_archive import Archive
+from coadapt.policies.neural.torch_defaults import torch_defaults
 
 _LIBRARIES = ("stable_baselines3.", "sb3_contrib.")
 _UNSUPPORTED = {
@@ -39,10 +40,11 @@ class SB3Network:
         require_standard_predict(self.module)
         if not hasattr(self.module.action_space, "n") or not self.module.observation_space.shape:
             raise UsageError("The model was not trained on Box observations and Discrete actions.")
-        self.module.to("cpu").set_training_mode(False)
+        self.module.to("cpu", torch.float32).set_training_mode(False)
         self.module.optimizer = None
 
     @classmethod
+    @torch_defaults()
     def of_model(cls, model: Any, scaling: Floats | None = None) -> "SB3Network":
         for base in type(model).__mro__:
             require_supported(base.__name__)
@@ -84,7 +86,7 @@ class SB3Network:
             mean, sd, clip = self.scaling
             rows = np.clip((rows - mean) / sd, -clip, clip).astype(np.float32)
         inputs, n_actions = torch.from_numpy(rows), int(self.module.action_space.n)
-        with torch.no_grad():
+        with torch_defaults(dtype=None):
             if self.epsilon is not None:
                 best, epsilon = (
                     self.module._predict(inputs, deterministic=True),
@@ -103,8 +105,9 @@ class SB3Network:
         module.action_dist = copy.copy(module.action_dist)  # it keeps state, and threads share it
         if hasattr(module, "lstm_actor"):
             layers, _, width = module.lstm_hidden_state_shape
-            memory = memory or (torch.zeros(layers, len(inputs), width),) * 2
-            distribution, memory = module.get_distribution(inputs, memory, torch.zeros(len(inputs)))
+            memory = memory or (inputs.new_zeros(layers, len(inputs), width),) * 2
+            starts = inputs.new_zeros(len(inputs))
+            distribution, memory = module.get_distribution(inputs, memory, starts)
         else:
             distribution = module.get_distribution(inputs)
         return distribution.distribution.probs, memory
