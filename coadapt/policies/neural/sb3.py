@@ -30,9 +30,9 @@ require_extra("sb3", "stable_baselines3")
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
+from coadapt.policies.neural.env_wrappers import layers_of, views_through
 from coadapt.policies.neural.sb3_archive import Archive
 from coadapt.policies.neural.sb3_network import SB3Network, require_standard_predict
-from coadapt.policies.neural.sb3_wrappers import require_plain_environment
 
 
 def from_sb3(
@@ -57,7 +57,7 @@ def from_sb3(
         algorithm = archive.algorithm
     elif isinstance(model, BaseAlgorithm):
         require_standard_predict(model)
-        require_plain_environment(model)
+        _require_plain_environment(model)
         vec_normalize = vec_normalize or model.get_vec_normalize_env()
         network = SB3Network.of_model(model, _scaling(vec_normalize, trust))
         archive, algorithm = Archive(network.archive, "The model"), type(model).__name__
@@ -172,6 +172,14 @@ class SB3Policy(Policy):
 
     def cost_estimate(self, seats: Seats) -> Cost:
         return Cost(1000 * len(seats), 200 * len(seats))
+
+
+def _require_plain_environment(model: Any) -> None:
+    layers = layers_of(model.get_env())
+    if sum(layer.norm_obs for layer in layers if isinstance(layer, VecNormalize)) > 1:
+        raise UsageError("The model was trained behind two VecNormalize, and only one is applied.")
+    if "session" in getattr(layers[-1], "__dict__", ()):  # or it is in another process
+        views_through(layers[0], may_scale=False)
 
 
 def _scaling(scaler: Any, trust: bool) -> Floats | None:
