@@ -21,6 +21,8 @@ from tensordict import TensorDict, TensorDictBase
 from torchrl.data import Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
+from coadapt.policies.neural.torch_defaults import torch_defaults
+
 _ENDS = ("done", "terminated", "truncated")
 
 
@@ -34,12 +36,13 @@ def to_torchrl(world: Worlds, n_worlds: int = 1, *, render_mode: str | None = No
 
 
 class WorldEnv(EnvBase):  # type: ignore[misc]
+    @torch_defaults()
     def __init__(self, world: Worlds, n_worlds: int = 1, render_mode: str | None = None) -> None:
         session = Session(world, n_worlds, render_mode)
         super().__init__(device="cpu", batch_size=[session.n_worlds])
         self.session, seats = session, session.world.seats
-        for role in {"state", "info", "next", *_ENDS}.intersection(seats.role_names):
-            raise UsageError(f"A role cannot be called {role!r}, which TorchRL's root uses.")
+        if taken := {"state", "info", "next", *_ENDS}.intersection(seats.role_names):
+            raise UsageError(f"A role cannot be called {min(taken)!r}, which TorchRL's root uses.")
         self._positions = {role: as_slice(seats.with_role(role)) for role in seats.role_names}
         self.group_map = {role: seats.take(at).names for role, at in self._positions.items()}
         self._seed: int | None = None
@@ -85,7 +88,7 @@ class WorldEnv(EnvBase):  # type: ignore[misc]
         self._seed = None if seed is None else checked_seed(seed)
 
     def _reset(self, tensordict: TensorDictBase | None = None, **options: Any) -> TensorDict:
-        if tensordict is not None and not tensordict.get("_reset", torch.tensor(True)).all():
+        if tensordict is not None and not tensordict.get("_reset", np.True_).all():
             raise UsageError("The worlds reset together, so _reset must be true for all.")
         observation, self._seed = self.session.reset(options.pop("seed", self._seed), options), None
         records = np.zeros((self.session.n_worlds, len(self.world.records)))
@@ -109,7 +112,8 @@ class WorldEnv(EnvBase):  # type: ignore[misc]
         batch, is_over = self.batch_size, self.session.is_over
         groups = {role: observation.take(at).flat() for role, at in self._positions.items()}
         figures = torch.from_numpy(np.ascontiguousarray(records.T[..., None], np.float32))
-        flags = (is_over, False, is_over)  # an episode is truncated, and never terminates
+        # An episode is truncated, and never terminates.
+        flags = (np.full((*batch, 1), flag) for flag in (is_over, False, is_over))
         return TensorDict(
             {
                 **{
@@ -118,7 +122,7 @@ class WorldEnv(EnvBase):  # type: ignore[misc]
                 },
                 "state": self.state(),
                 "info": TensorDict(dict(zip(self.world.records, figures, strict=True)), batch),
-                **{k: torch.full((*batch, 1), v) for k, v in zip(_ENDS, flags, strict=True)},
+                **{k: torch.from_numpy(v) for k, v in zip(_ENDS, flags, strict=True)},
             },
             batch,
             device=self.device,

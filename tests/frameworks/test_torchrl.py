@@ -5,11 +5,15 @@ import pytest
 import torch
 from support import BAR, ECONOMY, every_world, example_return, refuses
 from tensordict.nn import TensorDictModule, TensorDictSequential
+from torch_settings import every_setting, under
 from torchrl.collectors import Collector
 from torchrl.data import Composite, Unbounded
 from torchrl.envs import (
     ObservationNorm,
+    ParallelEnv,
     RewardSum,
+    SerialEnv,
+    StepCounter,
     TensorDictPrimer,
     TransformedEnv,
     check_env_specs,
@@ -73,7 +77,7 @@ def by_seat(role, n):
     """An actor that sends the seats with odd numbers, whatever they see."""
 
     def choose(seen):
-        return (torch.arange(n) % 2).expand(seen.shape[:-1])
+        return (torch.arange(n, device=seen.device) % 2).expand(seen.shape[:-1])
 
     return TensorDictModule(choose, [(role, "observation")], [(role, "action")])
 
@@ -168,3 +172,71 @@ def test_a_training_among_an_actor_is_identified_by_its_weights(tmp_path):
 def test_an_actor_of_other_seats_is_refused():
     with refuses("does not fit", "trained it"):
         coadapt.from_torchrl(multi_agent_actor(8), coadapt.to_torchrl(BAR))
+
+
+def bars():
+    return coadapt.to_torchrl(BAR, 2)
+
+
+def scaled_bars():
+    return TransformedEnv(bars(), ObservationNorm(0, 2, [SEEN]))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: TransformedEnv(scaled_bars(), StepCounter(), auto_unwrap=False),
+        lambda: TransformedEnv(SerialEnv(2, [bars, scaled_bars]), StepCounter()),
+    ],
+)
+def test_a_transform_is_found_at_any_depth(make):
+    with refuses("ObservationNorm"):
+        coadapt.from_torchrl(by_seat("patron", 20), make())
+
+
+@pytest.mark.parametrize("batched", [SerialEnv, ParallelEnv])
+def test_a_batch_of_environments_gives_a_policy_and_is_left_working(batched):
+    actor, options = multi_agent_actor(20), {"mp_start_method": "fork"}
+    env = batched(2, bars, **options if batched is ParallelEnv else {})
+    usual = attendance(actor, bars())
+    assert np.array_equal(attendance(actor, env), usual)
+    assert env.is_closed
+    data = env.reset()
+    assert np.array_equal(attendance(actor, TransformedEnv(env, StepCounter())), usual)
+    assert env.rand_step(data)["next"].shape == (2, 2)
+    env.close()
+    assert np.array_equal(attendance(actor, env), usual)
+
+
+def test_a_memory_is_found_inside_a_batch_of_environments():
+    def primed():
+        group = Composite(memory=Unbounded((2, 20)), shape=(2, 20))
+        primer = TensorDictPrimer(Composite(patron=group, shape=(2,)), default_value=1.0)
+        return TransformedEnv(bars(), primer)
+
+    actor = TensorDictModule(lambda h: ((h % 2).long(), h + 1), [MEMORY], [ACTION, MEMORY])
+    assert attendance(actor, SerialEnv(2, primed))[0, :4].tolist() == [20, 0, 20, 0]
+
+
+@every_setting
+def test_the_users_settings_of_pytorch_change_nothing(setting):
+    def rollout():
+        env = bars()
+        env.set_seed(0)
+        data = env.rollout(30, by_seat("patron", 20), break_when_any_done=False)
+        check_env_specs(env)
+        return data
+
+    actor = multi_agent_actor(20)
+    usual = [attendance(actor, bars(), sample=sample) for sample in (True, False)]
+    with under(setting):
+        found = [attendance(actor, bars(), sample=sample) for sample in (True, False)]
+        data = rollout()
+    assert np.array_equal(found, usual)
+    torch.testing.assert_close(data.to_dict(), rollout().to_dict(), rtol=0, atol=0)
+
+
+def test_an_actor_that_was_built_in_float64_plays():
+    with under("float64"):
+        actor = multi_agent_actor(20)
+        assert 0 < attendance(actor, bars()).mean() < 20

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from coadapt.core.alternatives import checked_worlds
 from coadapt.core.arrays import Actions, Indices
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
@@ -22,7 +23,16 @@ require_extra("torchrl", "torchrl")
 import torch
 from tensordict import TensorDictBase
 from tensordict.nn import ProbabilisticTensorDictModule, TensorDictModuleBase
-from torchrl.envs import ExplorationType, TensorDictPrimer, set_exploration_type
+from torchrl.envs import (
+    ExplorationType,
+    ParallelEnv,
+    SerialEnv,
+    TensorDictPrimer,
+    TransformedEnv,
+    set_exploration_type,
+)
+
+from coadapt.policies.neural.torch_defaults import dtype_of, torch_defaults
 
 # These leave what an actor sees as it is, or add only what `TorchRLPolicy` supplies too.
 _HARMLESS = (
@@ -38,40 +48,57 @@ _HARMLESS = (
 )
 
 
+@torch_defaults()
 def from_torchrl(actor: TensorDictModuleBase, env: Any, *, sample: bool = True) -> "TorchRLPolicy":
     """A frozen copy of a TorchRL actor, as a policy for any number of seats.
 
     Args:
         actor: Reads each group's `observation`, and writes its `action`.
         env: What `to_torchrl` gave for its training, with any transforms that leave observations
-            and actions as they are.
+            and actions as they are; or a `SerialEnv` or `ParallelEnv` of those.
         sample: Draw from a `ProbabilisticActor`'s distribution, with coadapt's seeds, rather than
             take its most likely action.
     """
     if not isinstance(actor, TensorDictModuleBase):
         raise UsageError(f"from_torchrl takes a TensorDictModule, not {actor!r}.")
-    if not hasattr(getattr(env, "session", None), "world"):
-        raise UsageError("from_torchrl needs an environment from coadapt.to_torchrl, not a stack.")
-    memories = []
-    for transform in env.transform.modules() if hasattr(env, "transform") else ():
-        if (name := type(transform).__name__) not in _HARMLESS:
-            raise UsageError(
-                f"The actor was trained behind {name}, which may change what it sees or does. Make "
-                "that part of the actor, or pass an environment without it."
-            )
-        if isinstance(transform, TensorDictPrimer):
-            memories += transform.primers.keys(include_nested=True, leaves_only=True)
-    seats = env.session.world.seats
+    worlds: list[Any] = []
+    memories: list[Any] = []
+    twin = _local_copy(env, worlds, memories)
+    seats, memories = checked_worlds(worlds)[0].seats, list(dict.fromkeys(memories))
     seen = [*((role, "observation") for role in seats.role_names), *memories]
-    for key in set(actor.in_keys) - {*seen, "is_init"}:
-        raise UsageError(f"The actor reads {key!r}, which a seat does not see.")
-    first = copy.deepcopy(env).reset()[0].select(*seen).clone()
+    if unseen := set(actor.in_keys) - {*seen, "is_init"}:
+        raise UsageError(f"The actor reads {min(unseen, key=str)!r}, which a seat does not see.")
+    first, dtype = twin.reset()[(0,) * len(twin.batch_size)].select(*seen).clone(), dtype_of(actor)
+    first = first.apply(lambda values: values.to(dtype) if values.is_floating_point() else values)
     for role in seats.role_names:  # an unseeded episode's must not reach a place with no seat
         first[role, "observation"].zero_()
     policy = TorchRLPolicy(copy.deepcopy(actor).cpu().eval(), first, memories, sample)
     policy.with_state({}, TrainedOn.of(seats))
     _try_out(copy.deepcopy(policy), seats)
     return policy
+
+
+def _local_copy(env: Any, worlds: list[Any], memories: list[Any]) -> Any:
+    """Built anew layer by layer, since asking a `ParallelEnv` for anything can end its workers."""
+    if isinstance(env, SerialEnv | ParallelEnv):
+        makers = zip(env.create_env_fn, env.create_env_kwargs, strict=True)
+        parts = [_local_copy(make(**keywords), worlds, memories) for make, keywords in makers]
+        return SerialEnv(len(parts), [lambda part=part: part for part in parts])
+    if isinstance(env, TransformedEnv):
+        for transform in env.transform.modules():
+            name, written = type(transform).__name__, getattr(transform, "out_keys", None) or ()
+            if name not in _HARMLESS or any(key[-1] == "observation" for key in written):
+                raise UsageError(
+                    f"The actor was trained behind {name}, which may change what it sees or does. "
+                    "Make that part of the actor, or pass an environment without it."
+                )
+            if isinstance(transform, TensorDictPrimer):
+                memories += transform.primers.keys(include_nested=True, leaves_only=True)
+        return TransformedEnv(_local_copy(env.base_env, worlds, memories), env.transform.clone())
+    if "session" not in getattr(env, "__dict__", ()):
+        raise UsageError(f"from_torchrl needs what to_torchrl gave, not a {type(env).__name__}.")
+    worlds.append(env.world)
+    return copy.deepcopy(env)
 
 
 def _try_out(policy: "TorchRLPolicy", seats: Seats) -> None:
@@ -110,12 +137,14 @@ class TorchRLPolicy(Policy):
     ) -> None:
         """`first` holds one world's inputs at the start of an episode, `memories` among them."""
         self._actor, self._first, self._memories, self._sample = actor, first, memories, sample
+        self._dtype = dtype_of(actor)
         samplers = (m for m in actor.modules() if isinstance(m, ProbabilisticTensorDictModule))
         self._samplers = {key: one for one in samplers for key in one.out_keys} if sample else {}
 
     def __repr__(self) -> str:
         return f"from_torchrl({type(self._actor).__name__}{'' if self._sample else ', greedy'})"
 
+    @torch_defaults()
     def reset(self, seats: Seats, streams: Streams) -> None:
         assert self.trained_on
         self._streams, self._game = streams, seats.game
@@ -130,11 +159,12 @@ class TorchRLPolicy(Policy):
         self._inputs = self._first.expand(len(streams) * self._n_copies).clone()
         self._inputs["is_init"] = torch.ones(len(self._inputs), 1, dtype=torch.bool)
 
+    @torch_defaults()
     def act(self, observation: Observation) -> Actions:
         flat, (n_worlds, n_seats) = observation.flat(), observation.shape
         for role, (at, copies, places) in self._places.items():
             self._by_world(self._inputs[role, "observation"])[:, copies, places] = flat[:, at]
-        with torch.no_grad(), set_exploration_type(ExplorationType.DETERMINISTIC):
+        with torch_defaults(dtype=self._dtype), set_exploration_type(ExplorationType.DETERMINISTIC):
             outputs = self._actor(self._inputs.copy())
         for key in self._memories:
             self._inputs[key] = outputs.get(("next", key), outputs[key]).detach()
@@ -150,7 +180,7 @@ class TorchRLPolicy(Policy):
         raise UsageError(f"{self!r} is code as much as weights. Save it with its own library.")
 
     def cost_estimate(self, seats: Seats) -> Cost:
-        # One thread, since TorchRL's exploration mode is global.
+        # One thread, since TorchRL's exploration mode and PyTorch's default dtype are global.
         return Cost(2000 * len(seats), -math.inf)
 
     def _chances(self, outputs: TensorDictBase, role: str) -> torch.Tensor:
