@@ -1,14 +1,22 @@
 """A world as a BenchMARL task."""
 
 import dataclasses
+import functools
+import hashlib
+import pickle
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from coadapt.core.alternatives import Worlds, as_one_world
+from coadapt.core.errors import UsageError
 from coadapt.core.extras import require_extra
 from coadapt.core.names import find, unknown
 from coadapt.core.streams import spawn_seeds
+from coadapt.core.world import World
 
 require_extra("benchmarl", "benchmarl")
 
@@ -49,7 +57,19 @@ def to_benchmarl(world: Worlds) -> "WorldTask":
 class WorldTask(TaskClass):  # type: ignore[misc]
     def __init__(self, world: Worlds) -> None:
         self.world, self._n_requests = as_one_world(world), 0
-        super().__init__(self.world.seats.game.name, {"world": repr(self.world)})
+        # BenchMARL and marl-eval pool the results of all the tasks of one name.
+        digest = hashlib.sha256(repr(self.world).encode()).hexdigest()[:8]
+        super().__init__(f"{self.world.seats.game.name}_{digest}", {"world": repr(self.world)})
+
+    def __getstate__(self) -> bytes:
+        """BenchMARL stores its task with pickle, which cannot name a class in a function."""
+        try:
+            return pickle.dumps(vars(self))
+        except (pickle.PicklingError, AttributeError):
+            return bytes(cloudpickle.dumps(vars(self)))
+
+    def __setstate__(self, state: bytes | dict[str, Any]) -> None:
+        self.__dict__.update(pickle.loads(state) if isinstance(state, bytes) else state)
 
     def experiment(
         self,
@@ -74,8 +94,8 @@ class WorldTask(TaskClass):  # type: ignore[misc]
             }
             algorithm = find("BenchMARL algorithm", algorithm, able).get_from_yaml()
         config = ExperimentConfig.get_from_yaml()
-        for name in settings.keys() - vars(config).keys():
-            raise unknown("BenchMARL setting", name, sorted(vars(config)))
+        if strangers := settings.keys() - vars(config).keys():
+            raise unknown("BenchMARL setting", min(strangers), sorted(vars(config)))
         (folder := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
         config = dataclasses.replace(config, **_SETTINGS | {"save_folder": str(folder)} | settings)
         model = model or dataclasses.replace(MlpConfig.get_from_yaml(), num_cells=[64, 64])
@@ -84,17 +104,15 @@ class WorldTask(TaskClass):  # type: ignore[misc]
     def get_env_fun(
         self, num_envs: int, continuous_actions: bool, seed: int | None, device: Any
     ) -> Callable[[], EnvBase]:
-        # An experiment asks twice with one seed: for its evaluation, then for its training. Each
-        # gets worlds of its own, which experiments with neighbouring seeds do not share.
+        if not str(device).startswith("cpu"):
+            raise UsageError(
+                f"Worlds run on the CPU, so sampling_device cannot be {str(device)!r}. To learn on "
+                "another device, set train_device."
+            )
+        # An experiment asks twice with one seed: for its evaluation, then for its training.
         purpose = "worlds" if self._n_requests % 2 else "evaluation"
         self._n_requests += 1
-
-        def make() -> EnvBase:
-            env = WorldEnv(self.world, num_envs, "rgb_array")
-            env.set_seed(None if seed is None else spawn_seeds(seed, purpose, 1)[0] // 2)
-            return env
-
-        return make
+        return functools.partial(_TaskEnv, self.world, num_envs, seed, purpose, _restored_at())
 
     def get_env_transforms(self, env: EnvBase) -> list[Transform]:
         return [RewardScaling(0, 1 / self.world.seats.game.reward_scale, env.reward_keys)]
@@ -139,3 +157,28 @@ class WorldTask(TaskClass):  # type: ignore[misc]
     def log_info(batch: Any) -> dict[str, float]:
         records = batch["next", "info"].items()
         return {f"collection/info/{name}": values.mean().item() for name, values in records}
+
+
+class _TaskEnv(WorldEnv):
+    """Each seed gives worlds that no other seed or purpose shares, whoever sets it."""
+
+    def __init__(
+        self, world: World, n_worlds: int, seed: int | None, purpose: str, restored_at: str
+    ) -> None:
+        super().__init__(world, n_worlds, "rgb_array")
+        self._purpose = purpose
+        self._set_seed(seed, restored_at)
+
+    def _set_seed(self, seed: int | None, restored_at: str = "") -> None:
+        purpose = self._purpose + restored_at
+        super()._set_seed(None if seed is None else spawn_seeds(seed, purpose, 1)[0] // 2)
+
+
+def _restored_at() -> str:
+    """The checkpoint, such as checkpoint_500.pt, from which the calling experiment is restored.
+    It tells its task nothing, and starts its first episodes before it reads that file."""
+    for frame, _ in traceback.walk_stack(None):
+        caller = frame.f_locals.get("self")
+        if isinstance(caller, Experiment) and (file := caller.config.restore_file):
+            return Path(file).name
+    return ""
