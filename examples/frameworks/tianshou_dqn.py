@@ -38,7 +38,8 @@ def learner():
     )
 
 
-learners = [learner() for _ in env.agents]
+names = bar.seats.names
+learners = [learner() for _ in names]
 algorithm = MultiAgentOffPolicyAlgorithm(algorithms=learners, env=env)
 buffer = VectorReplayBuffer(10_000, 1)
 collector = Collector(algorithm, DummyVectorEnv([lambda: env]), buffer, exploration_noise=True)
@@ -50,10 +51,7 @@ with policy_within_training_step(algorithm.policy):
             algorithm.update(buffer, 256)
 
 # Tianshou's Net also returns a hidden state. Its `model` gives only the values.
-world = bar
-for name, one in zip(env.agents[1:], learners[1:], strict=True):
-    patron = coadapt.from_torch(one.policy.model.model, sample=False, world=bar)
-    world = coadapt.with_background(world, patron, agents=[name])
-first = coadapt.from_torch(learners[0].policy.model.model, sample=False, world=bar)
-result = coadapt.evaluate(first, {"bar": world}, name="mine")
+networks = {name: one.policy.model.model for name, one in zip(names, learners, strict=True)}
+policy = coadapt.from_torch(networks, sample=False, world=bar)
+result = coadapt.evaluate(policy, {"bar": bar}, name="mine")
 print(f"return {result.estimate('bar', 'mine'):.1f}")
