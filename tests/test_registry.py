@@ -47,7 +47,9 @@ class Bidding(coadapt.Episode):
 
 @pytest.fixture
 def registered(monkeypatch):
-    monkeypatch.setattr(registry, "_ENTRIES", {entry.name: entry for entry in registry.entries()})
+    monkeypatch.setattr(
+        registry.table, "_ENTRIES", {entry.name: entry for entry in registry.entries()}
+    )
     coadapt.register_world(
         Auction, name="sale", reference=Fixed(action=2), state_encoder=lambda game: {"bids": [1.5]}
     )

@@ -21,7 +21,7 @@ from coadapt.core.joined import JoinedEpisode
 from coadapt.core.mixed import Mixed
 from coadapt.core.streams import Streams
 from coadapt.core.world import Episode, Record, Step, World, require_world
-from coadapt.core.wrappers import EpisodeWrapper, WorldWrapper
+from coadapt.core.wrappers import EpisodeWrapper, WorldWrapper, refuse_assignment
 
 
 def with_draws(world: World, /, **parameters: Any) -> World:
@@ -46,6 +46,7 @@ def with_draws(world: World, /, **parameters: Any) -> World:
 class Drawn(WorldWrapper):
     draws: Any = None
     """By parameter, a value with distributions in it."""
+    __setattr__ = refuse_assignment
 
     def check(self) -> None:
         for name, value in self.draws.items():

@@ -16,7 +16,7 @@ from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
 from coadapt.core.team import Policies, Team, assign, total_cost
 from coadapt.core.world import Episode, Record, Step, World, require_world
-from coadapt.core.wrappers import EpisodeWrapper, WorldWrapper
+from coadapt.core.wrappers import EpisodeWrapper, WorldWrapper, refuse_assignment
 
 
 def with_background(
@@ -91,6 +91,7 @@ class Mixed(WorldWrapper):
 
     background: Any = ()
     """A `Group` for each policy."""
+    __setattr__ = refuse_assignment
 
     def __repr__(self) -> str:
         groups = " and ".join(f"{len(seats)} × {policy!r}" for policy, seats in self.background)

@@ -7,6 +7,7 @@ import hashlib
 import importlib.util
 import io
 import itertools
+import marshal
 import os
 import pickle
 import random
@@ -47,6 +48,8 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.job, self._numbers = job, itertools.count()
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # with its file's name, for tracebacks
+            return marshal.loads, (marshal.dumps(value),)
         if value is os.environ:
             return getattr, (os, "environ")
         if type(value) is functools.cached_property:  # it holds a lock

@@ -104,3 +104,9 @@ class EpisodeWrapper(Episode):
 
     def state(self) -> Features:
         return self.episode.state()
+
+
+def refuse_assignment(wrapper: WorldWrapper, name: str, value: Any) -> None:
+    raise AttributeError(
+        f"{wrapper!r} never changes. Make it anew, around a world with that {name}."
+    )

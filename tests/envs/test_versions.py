@@ -1,12 +1,10 @@
 """If a pinned trajectory fails, the dynamics have changed: raise the world's version in
-its entry and in coadapt/registry.py, say so in the changelog, and pin the new version here."""
+its entry and in coadapt/core/ids.py, say so in the changelog, and pin the new version here."""
 
 import numpy as np
 import pettingzoo
 import pytest
 from support import BUILT_IN, every_id
-
-from coadapt import registry
 
 # For each round, weighted sums of the rewards and of the observations.
 PINNED = {
@@ -72,5 +70,5 @@ def test_the_dynamics_are_those_of_the_version(env_id):
 
 
 def test_the_announced_versions_are_those_of_the_entries():
-    announced = {name: versions for name, (versions, _) in registry._BUILT_IN.items()}
+    announced = {name: versions for name, (versions, _) in BUILT_IN_IDS.items()}
     assert announced == {name: list(entry.versions) for name, entry in BUILT_IN.items()}

@@ -44,7 +44,7 @@ from coadapt.policies import StatelessQ
 
 class Slow(StatelessQ):
     def act(self, observation):
-        if pathlib.Path("out/Slow/training_0/policy.json").exists() and os.getenv("STALL"):
+        if pathlib.Path("out/Slow/training_0/policy.json").exists() and pathlib.Path("stall").exists():
             pathlib.Path("stalled").touch()
             time.sleep(100)
         return super().act(observation)
@@ -58,15 +58,16 @@ print(result.runs.to_csv())
 def test_a_killed_benchmark_of_a_users_class_resumes_to_the_same_result(tmp_path, monkeypatch):
     (tmp_path / "script.py").write_text(SCRIPT)
     monkeypatch.setenv("OUT", "out")
-    monkeypatch.setenv("STALL", "1")
+    (tmp_path / "stall").touch()
     with started("script.py", cwd=tmp_path) as process:
         wait_for((tmp_path / "stalled").exists)
         os.killpg(process.pid, signal.SIGKILL)
     finished = tmp_path / "out/Slow/training_0/policy.json"
     written = finished.stat().st_mtime_ns
     assert not (tmp_path / "out/report.html").exists()
-    resumed = succeeded(python("script.py", cwd=tmp_path, STALL=""))
-    assert resumed == succeeded(python("script.py", cwd=tmp_path, STALL="", OUT="unbroken"))
+    (tmp_path / "stall").unlink()
+    resumed = succeeded(python("script.py", cwd=tmp_path))
+    assert resumed == succeeded(python("script.py", cwd=tmp_path, OUT="unbroken"))
     assert finished.stat().st_mtime_ns == written
 
 
@@ -87,7 +88,7 @@ class Failing(StatelessQ):
 
 
 def test_a_failure_in_a_worker_is_raised_with_its_own_traceback():
-    with pytest.raises(ZeroDivisionError, match="my own code"):
+    with refuses("2 of 2", "test_benchmark.py", "in learn", "ZeroDivisionError: in my own code"):
         coadapt.benchmark(Failing(), BAR, trainings=2, jobs=2, **SMALL)
 
 
@@ -130,7 +131,7 @@ def test_the_command_and_evaluating_its_trainings_agree(command):
     assert code == again[0] == 0
     assert said.split("Report")[0] == again[1].split("Report")[0]
     other = command(f"benchmark bar-nights UCB --trainings 1 --seed 1 {scenario}")
-    assert (other[0], "bar_nights-2" in other[1]) == (0, True)
+    assert (other[0], "benchmark/bar_nights-" in other[1]) == (0, True)
 
 
 def test_the_command_pools_only_policies_that_were_saved_with_the_same_settings(command):

@@ -46,9 +46,10 @@ def test_two_trainings_at_once_each_get_a_default_folder(command, meanwhile, tmp
     finish = meanwhile(TRAIN)
     assert command(TRAIN)[0] == 0
     finish()
-    saved = [coadapt.load_policy(tmp_path / "results" / name) for name in ("policy", "policy-2")]
+    saved = [coadapt.load_policy(path) for path in sorted(tmp_path.glob("results/*"))]
     assert [repr(policy) for policy in saved] == ["UCB() after 60 rounds", "UCB() after 3 rounds"]
-    assert "results/policy-3" in command(TRAIN)[1]
+    assert "after 3 rounds to results/policy-" in command(TRAIN)[1]
+    assert len(list(tmp_path.glob("results/*"))) == 2
 
 
 def test_two_runs_at_once_never_share_a_folder(command, meanwhile, tmp_path):

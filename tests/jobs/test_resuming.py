@@ -20,7 +20,7 @@ import coadapt
 class Slow(coadapt.policies.UCB):
     def learn(self, *lesson):
         super().learn(*lesson)
-        if self.rounds == 1:
+        if self.rounds == 5:
             with open(LOG, "a") as log:
                 log.write("begun\\n")
         if self.rounds > 20 and pathlib.Path(LOG).with_name("slowly").exists():
@@ -72,7 +72,7 @@ def test_stopped_trainings_in_workers_resume_from_checkpoints(
     (tmp_path / "slowly").unlink()
     log.write_text("")
     succeeded(python("job.py", cwd=tmp_path))
-    assert log.read_text() == ""  # no training played its first round again
+    assert log.read_text() == ""  # no training played its first rounds again
     resumed = tables_in(tmp_path / "out")
     shutil.rmtree(tmp_path / "out")
     succeeded(python("job.py", cwd=tmp_path))
@@ -115,7 +115,7 @@ def test_each_version_of_a_study_has_a_default_folder_of_its_own(command, tmp_pa
             f'seeds = {seeds}\npolicy.name = "UCB"\n'
             f'[world]\nname = "el_farol"\nmax_cycles = 2\ncapacity = {capacity}'
         )
-        return command("sweep study.toml --jobs 1")[1].split()[-1]
+        return command("sweep study.toml --jobs 1")[1].partition("Summary: ")[2].split()[0]
 
     first, second = folder_of(40), folder_of(50)
     assert first == "results/study/summary.csv" != second

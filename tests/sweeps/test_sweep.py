@@ -163,12 +163,15 @@ def test_it_never_overwrites_or_mixes_with_other_results(tmp_path, monkeypatch):
     xr.testing.assert_identical(coadapt.sweep(write(tmp_path), out, jobs=1).to_xarray(), expected)
 
 
-@pytest.mark.parametrize("file", ["agents.py", "odds.py"])
-def test_editing_a_users_code_makes_another_study(file, tmp_path):
+@pytest.mark.parametrize(
+    ("file", "old", "new", "part"),
+    [("agents.py", "<", ">", "Moody.act"), ("odds.py", "0.5", "0.6", "EVEN")],
+)
+def test_editing_a_users_code_makes_another_study(file, old, new, part, tmp_path):
     study = moody(tmp_path, "calm", 1)
     coadapt.sweep(study, tmp_path / "out", jobs=1)
-    (tmp_path / file).write_text((tmp_path / file).read_text() + "\nEVEN = 0.6")
-    with refuses("another study", "sha256"):
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    with refuses("another study", f"your code differs in {part}"):
         coadapt.sweep(study, tmp_path / "out")
 
 

@@ -120,10 +120,11 @@ def test_the_command_resumes_in_its_default_folder(command, tmp_path):
     assert command("train el-farol UCB --steps 100")[0] == 0
     line = "train el-farol stops.py:Stops --steps 1000"
     assert python("-m", "coadapt", *line.split(), cwd=tmp_path).returncode == -signal.SIGTERM
-    assert "after 10 rounds to results/policy-2" in command(line)[1]
+    (own,) = tmp_path.glob("results/policy-*")
+    assert f"after 10 rounds to results/{own.name}" in command(line)[1]
     with (tmp_path / "stops.py").open("a") as file:
-        file.write("\n# edited")
-    assert "code_sha256" in command(f"{line} --out results/policy-2")[1]
+        file.write("\n    self.edited = True")
+    assert "your code differs in Stops.learn" in command(f"{line} --out {own}")[1]
 
 
 def test_another_training_is_refused_and_damage_is_named(tmp_path):

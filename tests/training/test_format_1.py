@@ -79,17 +79,21 @@ def test_a_sweep_opens():
     assert results.to_xarray()["attendance"].sel(policy_action=1).values.tolist() == [[5, 5, 5]] * 2
 
 
+def test_a_sweep_of_a_users_code_opens_whole_and_names_its_upgrade_step(tmp_path):
+    folder = shutil.copytree(DATA / "sweep_grid", tmp_path / "out")
+    with refuses("your own code", "the version that began it"):
+        coadapt.sweep(DATA / "study.toml", folder)
+    assert coadapt.load_sweep(folder).to_xarray().notnull().all().to_array().all()
+
+
 def test_a_sweep_resumes_to_the_same_numbers_and_takes_more_seeds(tmp_path):
-    stored = coadapt.load_sweep(DATA / "sweep_grid")
+    stored = coadapt.load_sweep(DATA / "sweep_fixed")
     if stored.manifest["versions"]["numpy"] != ".".join(np.__version__.split(".")[:2]):
         pytest.skip("A study is finished with the NumPy that began it.")
-    folder = shutil.copytree(DATA / "sweep_grid", tmp_path / "out")
-    for number in (0, 7):
-        (folder / f"pieces/{number:06d}.npz").unlink()
-    shutil.copy(DATA / "agent.py", tmp_path)
-    (tmp_path / "study.toml").write_text(
-        (DATA / "study.toml").read_text().replace("seeds = 3", "seeds = 4")
-    )
-    results = coadapt.sweep(tmp_path / "study.toml", folder, jobs=1).to_xarray()
-    assert results.isel(seed=slice(3)).identical(stored.to_xarray())
+    folder = shutil.copytree(stored.folder, tmp_path / "out")
+    (folder / "pieces/000001.npz").unlink()
+    world = {"name": "el_farol", "n_agents": 5, "max_cycles": 3}
+    study = {"seeds": 3, "world": world, "policy": {"name": "Fixed", "action": [0, 1]}}
+    results = coadapt.sweep(study, folder, jobs=1).to_xarray()
+    assert results.isel(seed=slice(2)).identical(stored.to_xarray())
     assert results.notnull().all().to_array().all()
