@@ -9,10 +9,10 @@ from PIL import Image
 from support import python, started, succeeded
 
 import coadapt
+from coadapt.cli.options import targets_named
 from coadapt.cli.terminal import keywords
 from coadapt.envs import ElFarol
 from coadapt.policies import GeneticAR
-from coadapt.registry import experiments
 from coadapt.reports.section import Section
 
 
@@ -253,7 +253,7 @@ def test_reproduce_keeps_the_targets_that_finished(command, monkeypatch, tmp_pat
     def finish(progress):
         return Section("Finished", ["All of it."])
 
-    for target, stand_in in zip(experiments(["papers"]).values(), (finish, fail), strict=True):
+    for target, stand_in in zip(targets_named(["papers"]).values(), (finish, fail), strict=True):
         monkeypatch.setattr(target.function.replace(":", "."), stand_in)
     assert command("reproduce --out .")[0] == 2
     assert "All of it." in (tmp_path / "report.html").read_text()
