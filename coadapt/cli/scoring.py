@@ -1,6 +1,7 @@
 """The commands that score and analyse. Each imports what it needs when run."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,7 +29,6 @@ from coadapt.cli.app import (
     out_option,
     reserve,
 )
-from coadapt.core.progress import Progress
 from coadapt.evaluation import USUAL_RUNS
 
 if TYPE_CHECKING:
@@ -90,15 +90,16 @@ def evaluate(
     kinds = [(algorithm_of(one), repr(one)) for one in trainings]
     are_trainings = all(map(files_of, given)) and all(kind == kinds[0] for kind in kinds)
     players = trainings if name or len(given) == 1 or are_trainings else given
-    options = {"exploitability": exploitability, "best_response": best_response}
-    _report(
-        out,
-        "evaluation",
-        Evaluation,
-        lambda progress: coadapt.evaluate(
-            players, scenario, runs=runs, name=name, progress=progress, **options
-        ),
+    work = partial(
+        coadapt.evaluate,
+        players,
+        scenario,
+        runs=runs,
+        name=name,
+        exploitability=exploitability,
+        best_response=best_response,
     )
+    _report(out, "evaluation", Evaluation, work)
 
 
 @app.command()
@@ -187,21 +188,17 @@ def exploitability(
     reader = Reader(trust)
     seated, _ = reader.world(world, world_param, focal, role, background, background_param)
     player, deviators = reader.policy(policy, param), reader.policies(deviator or [])
-    _report(
-        out,
-        "exploitability",
-        Exploitability,
-        lambda progress: coadapt.exploitability(
-            seated,
-            player,
-            runs=runs,
-            seats=seats,
-            deviators=deviators,
-            best_response=best_response,
-            steps=steps,
-            progress=progress,
-        ),
+    work = partial(
+        coadapt.exploitability,
+        seated,
+        player,
+        runs=runs,
+        seats=seats,
+        deviators=deviators,
+        best_response=best_response,
+        steps=steps,
     )
+    _report(out, "exploitability", Exploitability, work)
 
 
 @app.command()
@@ -227,14 +224,8 @@ def cross_play(
     reader = Reader(trust)
     seated, _ = reader.world(world, world_param, focal, role, background, background_param)
     players = reader.policies(policies)
-    _report(
-        out,
-        "cross_play",
-        CrossPlay,
-        lambda progress: coadapt.cross_play(
-            seated, players, role=row_role, runs=runs, progress=progress
-        ),
-    )
+    work = partial(coadapt.cross_play, seated, players, role=row_role, runs=runs)
+    _report(out, "cross_play", CrossPlay, work)
 
 
 @app.command()
@@ -258,23 +249,17 @@ def empirical_game(
     reader = Reader(trust)
     seated, _ = reader.world(world, world_param, focal, role, background, background_param)
     players = reader.policies(policies)
-    _report(
-        out,
-        "empirical_game",
-        EmpiricalGame,
-        lambda progress: coadapt.empirical_game(
-            seated, players, steps=steps, runs=runs, progress=progress
-        ),
-    )
+    work = partial(coadapt.empirical_game, seated, players, steps=steps, runs=runs)
+    _report(out, "empirical_game", EmpiricalGame, work)
 
 
 def _report(
-    out: Path | None, name: str, kind: type["Result"], work: Callable[[Progress], "Result"]
+    out: Path | None, name: str, kind: type["Result"], work: Callable[..., "Result"]
 ) -> None:
     from coadapt.cli.terminal import progress_bar, show
 
     with reserve(out, f"results/{name}", kind.FILES) as folder:
         with progress_bar(name.replace("_", " ")) as progress:
-            result = work(progress)
+            result = work(progress=progress)
         show(result.tables())
         print(f"Report: {result.write_to(folder)}")
