@@ -99,10 +99,10 @@ def cross_play(
 
     pairs = list(itertools.product(names, repeat=2))
     seatings = [share(seats, [(populations[a], first), (populations[b], second)]) for a, b in pairs]
-    parts = weighted(progress, [1] * len(pairs), len(seeds))
+    (advance,) = weighted(progress, [1], len(pairs) * len(seeds))
     returns = {
-        pair: seat_returns(world, seating, seeds, part)
-        for pair, seating, part in zip(pairs, seatings, parts, strict=True)
+        pair: seat_returns(world, seating, seeds, advance)
+        for pair, seating in zip(pairs, seatings, strict=True)
     }
     frames = []
     for a, b in pairs:

@@ -158,12 +158,12 @@ def empirical_game(
     # Every seat of a policy has the same others, so all of them measure its payoff.
     counts = [[tuple(others + one) for one in np.eye(k, dtype=int)] for others in grid.counts]
     distinct = list(dict.fromkeys(whole for row in counts for whole in row))
-    parts = weighted(progress, [1] * len(distinct), len(seeds))
+    (advance,) = weighted(progress, [1], len(distinct) * len(seeds))
     players = list(populations.values())
     is_trained = any(group.policy.trained_on for one in players for group in assign(one, seats))
     means = {
-        whole: _mean_returns(world, players, whole, seeds, is_trained, part)
-        for whole, part in zip(distinct, parts, strict=True)
+        whole: _mean_returns(world, players, whole, seeds, is_trained, advance)
+        for whole in distinct
     }
     returns = np.array([[means[whole][i] for i, whole in enumerate(row)] for row in counts])
     title = f"Return per {seats.role_names[0]} in {world!r}"

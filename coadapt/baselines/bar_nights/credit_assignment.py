@@ -21,9 +21,9 @@ _CHANCE = "random nights"
 def section(progress: Progress) -> Section:
     world = BarNights(max_cycles=WEEKS)
     learners = {reward: (world.replace(reward=reward), LEARNER) for reward in _REWARDS}
-    parts = weighted(progress, [1] * (len(learners) + 1), len(SEEDS))
+    (advance,) = weighted(progress, [1], (len(learners) + 1) * len(SEEDS))
     runs = {
-        name: simulate(bar, policy, SEEDS, progress=parts.pop())
+        name: simulate(bar, policy, SEEDS, progress=advance)
         for name, (bar, policy) in (learners | {_CHANCE: (world, CoinFlip())}).items()
     }
     benefit = pd.DataFrame(

@@ -33,11 +33,10 @@ def total_generations(progress: Progress) -> Section:
     paces, totals = _GENERATIONS[1:], (2_500, 5_000, 10_000)
     figure, (by_week, by_total) = charts.panels(2, sharey=True)
     benefit = np.empty((len(SEEDS), len(paces), len(totals)))
-    for i, (pace, part) in enumerate(
-        zip(paces, weighted(progress, [1] * len(paces), len(SEEDS)), strict=True)
-    ):
+    (advance,) = weighted(progress, [1], len(paces) * len(SEEDS))
+    for i, pace in enumerate(paces):
         world = ElFarol(max_cycles=totals[-1] // pace)
-        runs = simulate(world, GeneticAR(generations=pace), SEEDS, progress=part)
+        runs = simulate(world, GeneticAR(generations=pace), SEEDS, progress=advance)
         weekly, name = runs["societal_benefit"], f"G = {pace}"
         charts.curves(by_week, {name: weekly[:, :500]}, smooth=20)
         charts.curves(by_total, {name: weekly}, x=pace * runs["round"], smooth=500 // pace)

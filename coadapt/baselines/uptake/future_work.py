@@ -33,10 +33,9 @@ def other_learners(progress: Progress) -> Section:
     learners = (StatelessQ, TabularQ, EpsilonGreedy, UCB, Thompson, EXP3, GradientBandit)
     figure, (users, vendors) = charts.panels(2, sharey=True)
     frames = []
-    for learner, part in zip(
-        learners, weighted(progress, [1] * len(learners), len(seeds)), strict=True
-    ):
-        runs, name = simulate(world, learner(), seeds, progress=part), learner.__name__
+    (advance,) = weighted(progress, [1], len(learners) * len(seeds))
+    for learner in learners:
+        runs, name = simulate(world, learner(), seeds, progress=advance), learner.__name__
         charts.curves(users, {name: percent(runs)}, smooth=10)
         charts.curves(vendors, {name: percent(runs, "vendor_share")}, smooth=10)
         measured = {

@@ -31,11 +31,9 @@ def section(progress: Progress) -> Section:
     figure, grid = charts.panels(4, columns=2)
     figure.set_figwidth(10)
     searches, rows = [], []
-    parts = weighted(progress, [1] * len(_AGENTS), len(AMOUNTS) * len(DURATIONS))
-    for (name, agents), part, above, below in zip(
-        _AGENTS.items(), parts, grid, grid[2:], strict=False
-    ):
-        searches.append(tried := search(agents, part).assign(agents=name))
+    (advance,) = weighted(progress, [1], len(_AGENTS) * len(AMOUNTS) * len(DURATIONS))
+    for (name, agents), above, below in zip(_AGENTS.items(), grid, grid[2:], strict=False):
+        searches.append(tried := search(agents, advance).assign(agents=name))
         charts.heat_map(
             above,
             tried.pivot(index="amount", columns="rounds", values="tipped"),
