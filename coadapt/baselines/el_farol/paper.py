@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from coadapt.baselines.el_farol import metrics
-from coadapt.baselines.findings import Finding, findings_table
+from coadapt.baselines.findings import Finding, findings_table, intervals_by
 from coadapt.core.policy import Policy
 from coadapt.core.progress import Progress, weighted
 from coadapt.core.simulation import simulate
@@ -112,9 +112,7 @@ def _by_generations(runs: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def _agents_table(runs: pd.DataFrame) -> Table:
     shown = [*(f"GA, G = {g}" for g in (0, 1, 5, 10, 20)), *_OTHERS]
-    cells = runs.groupby("agent")[list(_MEASURES)].agg(
-        lambda values: f"{mean_interval(values):.1f}"
-    )
+    cells = intervals_by(runs.drop(columns="generations"), "agent", ".1f").set_index("agent")
     cells.columns = ["mean attendance", "societal benefit", "SD of attendance"]
     return Table("Our figures for each agent", cells.loc[shown].reset_index())
 

@@ -17,6 +17,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.save_util import json_to_data
+from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from coadapt.core.arrays import Features
 from coadapt.core.errors import UsageError
@@ -147,7 +148,7 @@ def _readable(name: str, value: Any) -> Any:
     ):
         return getattr(torch.nn, activation[2])
     if value == "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>":
-        return pkgutil.resolve_name("stable_baselines3.common.torch_layers:FlattenExtractor")
+        return FlattenExtractor
     raise _NeedsCodeError(f"its own {name}, {value}")
 
 

@@ -29,11 +29,6 @@ def _as_encoder(given: Any) -> Any:
     return Bins(given) if isinstance(given, Mapping) else given
 
 
-def _default_encoder(game: Game) -> Any:
-    make = STATE_ENCODERS.get(game.name) if game.states is None else None
-    return _as_encoder(make(game) if make else game.states)
-
-
 class TabularQ(StatelessQ):
     """Q-learning with states, and the exploration schedule of `StatelessQ`."""
 
@@ -83,7 +78,11 @@ class TabularQ(StatelessQ):
         return {_PROBED: np.asarray(copy.deepcopy(self.encoder)(Observation.probe(layout)))}
 
     def _encoder_for(self, game: Game) -> Any:
-        return _default_encoder(game) if self.encoder is None else self.encoder
+        if self.encoder is not None:
+            return self.encoder
+        if game.states is None and game.name in STATE_ENCODERS:
+            return _as_encoder(STATE_ENCODERS[game.name](game))
+        return _as_encoder(game.states)
 
     def probabilities(self, observation: Observation, out: Floats) -> None:
         q = self.tables["q"]
