@@ -138,11 +138,9 @@ def empirical_game(
         runs: Episodes for each mix and policy.
         progress: Called with the fraction of the work just done.
     """
-    populations, seeds, seats = (
-        populations_from(policies, world),
-        evaluation_seeds(runs),
-        world.seats,
-    )
+    populations = populations_from(policies, world)
+    seeds = evaluation_seeds(runs)
+    seats = world.seats
     k, n_others = len(populations), len(seats) - 1
     if k > 3:
         raise UsageError(f"An empirical game takes two or three policies, not {k}.")

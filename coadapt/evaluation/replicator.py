@@ -87,9 +87,8 @@ class Grid:
         leads = earned[:, :, None] - earned[:, None]
         critical = special.stdtrit(n_episodes - 1, 1 - (1 - CONFIDENCE) / (n_mixes * k * (k - 1)))
         noise = critical * leads.std(-1, ddof=1) / np.sqrt(n_episodes)
-        is_ahead = (leads.mean(-1) > noise + _TOLERANCE * np.abs(returns).max()) | np.eye(
-            k, dtype=bool
-        )
+        margin = noise + _TOLERANCE * np.abs(returns).max()
+        is_ahead = (leads.mean(-1) > margin) | np.eye(k, dtype=bool)
         nearest = np.linalg.norm(mixes[:, None] - equilibria, axis=2).argmin(1)
         return [
             bool(is_ahead[nearest == i].any(0)[mix > 0].all()) for i, mix in enumerate(equilibria)

@@ -56,10 +56,8 @@ def findings(benefit: pd.DataFrame, world: BarNights) -> list[Finding]:
     def lead(one: str, other: str) -> Estimate:
         return mean_interval(benefit[one] - benefit[other])
 
-    difference, individual = (
-        mean_interval(benefit["difference"]),
-        mean_interval(benefit["individual"]),
-    )
+    difference = mean_interval(benefit["difference"])
+    individual = mean_interval(benefit["individual"])
     even = float(world.n_nights * world.worth(world.n_agents / world.n_nights))
     over_shared, over_individual = lead("difference", "shared"), lead("shared", "individual")
     return [

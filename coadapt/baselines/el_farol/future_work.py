@@ -14,9 +14,7 @@ from coadapt.core.simulation import begin, play, simulate
 from coadapt.core.streams import Streams
 from coadapt.envs import ElFarol
 from coadapt.evaluation.statistics import mean_interval
-from coadapt.policies import (
-    GeneticAR,
-)
+from coadapt.policies import GeneticAR
 from coadapt.reports import charts
 from coadapt.reports.section import Picture, Section, Table
 
@@ -91,10 +89,8 @@ def diversity(progress: Progress) -> Section:
             part(len(SEEDS) / world.max_cycles)
             if week >= world.max_cycles - LAST_ROUNDS:
                 going = actions.mean(1)
-                within, between = (
-                    _spread(patrons.predictors, 2).mean(1),
-                    _spread(patrons.followed, 1),
-                )
+                within = _spread(patrons.predictors, 2).mean(1)
+                between = _spread(patrons.followed, 1)
                 weeks.append([within, between, 2 * going * (1 - going)])
         columns = ("within_an_agent", "between_agents", "disagreement")
         measured = dict(zip(columns, np.mean(weeks, axis=0), strict=True))

@@ -55,9 +55,8 @@ def measure(progress: Progress) -> pd.DataFrame:
         if _LEAST_ALPHA <= 2**m / n <= _MOST_ALPHA
     }
     frames = []
-    for (n, m), part in zip(
-        weeks, weighted(progress, list(weeks.values()), len(SEEDS)), strict=True
-    ):
+    parts = weighted(progress, list(weeks.values()), len(SEEDS))
+    for (n, m), part in zip(weeks, parts, strict=True):
         world = ElFarol.minority_game(n, max_cycles=weeks[n, m])
         runs = simulate(world, MinorityStrategies(memory=m), SEEDS, progress=part)
         excess = 2 * runs["attendance"].values[:, weeks[n, m] // 2 :] - n

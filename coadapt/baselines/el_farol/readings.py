@@ -30,10 +30,8 @@ def section(progress: Progress) -> Section:
     cells = [(name, generations) for name in READINGS for generations in PUBLISHED_MEANS]
     parts, frames = weighted(progress, [g + 1 for _, g in cells], len(SEEDS)), []
     for (name, generations), part in zip(cells, parts, strict=True):
-        world, agent = (
-            ElFarol(**READINGS[name][0]),
-            GeneticAR(generations=generations, **READINGS[name][1]),
-        )
+        world = ElFarol(**READINGS[name][0])
+        agent = GeneticAR(generations=generations, **READINGS[name][1])
         attendance = metrics.mean_attendance(simulate(world, agent, SEEDS, progress=part), world)
         frames.append(
             pd.DataFrame(

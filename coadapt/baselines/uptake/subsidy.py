@@ -19,10 +19,8 @@ from coadapt.reports.section import Picture, Section, Table
 
 STUCK = TechnologyUptake(integration_cost=120)
 AMOUNTS, DURATIONS = (30, 40, 50, 60, 70, 80, 100, 120), (10, 20, 40, 70, 100, 150, 200, 300, 450)
-SEARCH_SEEDS, CHECK_SEEDS = (
-    range(FIRST_SEED, FIRST_SEED + 20),
-    range(FIRST_SEED + 20, FIRST_SEED + 120),
-)
+SEARCH_SEEDS = range(FIRST_SEED, FIRST_SEED + 20)
+CHECK_SEEDS = range(FIRST_SEED + 20, FIRST_SEED + 120)
 _AGENTS: dict[str, Policy] = {"process": ProcessOriented(), "learning": StatelessQ()}
 _ENOUGH = 0.9  # of the runs, which must each end with that share of users
 

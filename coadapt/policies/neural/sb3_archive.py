@@ -57,14 +57,10 @@ class Archive:
 
     @property
     def algorithm(self) -> str:
-        base = next(
-            (name for field, name in _ALGORITHM_WITH.items() if field in self.fields), "A2C"
-        )
+        bases = (name for field, name in _ALGORITHM_WITH.items() if field in self.fields)
         is_contrib = self._module.startswith("sb3_contrib.")
-        return (
-            "".join(p for part, p in _PREFIX_IN.items() if is_contrib and part in self._module)
-            + base
-        )
+        prefix = "".join(p for part, p in _PREFIX_IN.items() if is_contrib and part in self._module)
+        return prefix + next(bases, "A2C")
 
     def tensors(self, name: str) -> Any:
         """The weights of "policy", or the state of "policy.optimizer"."""
@@ -100,10 +96,8 @@ class Archive:
 
     def observations(self, field: str) -> Features | None:
         """The numbers of a pickled array, found by parsing the pickle rather than running it."""
-        if (
-            not isinstance(entry := self.fields.get(field), dict)
-            or "ndarray" not in entry[":type:"]
-        ):
+        entry = self.fields.get(field)
+        if not isinstance(entry, dict) or "ndarray" not in entry[":type:"]:
             return None
         steps = pickletools.genops(base64.b64decode(entry[_PICKLE]))
         blocks = [argument for _, argument, _ in steps if isinstance(argument, bytes | bytearray)]

@@ -88,10 +88,8 @@ class SB3Network:
         inputs, n_actions = torch.from_numpy(rows), int(self.module.action_space.n)
         with torch_defaults(dtype=None):
             if self.epsilon is not None:
-                best, epsilon = (
-                    self.module._predict(inputs, deterministic=True),
-                    self.epsilon * sample,
-                )
+                best = self.module._predict(inputs, deterministic=True)
+                epsilon = self.epsilon * sample
             else:
                 chances, memory = self._distribution(inputs, memory)
                 if sample:

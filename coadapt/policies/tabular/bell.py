@@ -48,9 +48,8 @@ class Bell(Learner):
         gaps = np.empty(after.shape)
         if game.name == "el_farol":
             n = game.rules["n_agents"]
-            gaps[:] = (
-                (game.rules["capacity"] - head_count(after["attendance"][..., 0], n)) * 100 / n
-            )
+            attendance = head_count(after["attendance"][..., 0], n)
+            gaps[:] = (game.rules["capacity"] - attendance) * 100 / n
             everyone &= game.layout.is_shared("attendance")
         else:
             self.run(_compare, [self.tables["latest_rewards"], actions, rewards, gaps.ravel()])

@@ -93,11 +93,9 @@ class TabularQ(StatelessQ):
     def learn(
         self, before: Observation, actions: Actions, rewards: Floats, after: Observation
     ) -> None:
-        q, states, next_states = (
-            self.tables["q"],
-            self._cache(self._states, before),
-            self._cache(self._states, after),
-        )
+        q = self.tables["q"]
+        states = self._cache(self._states, before)
+        next_states = self._cache(self._states, after)
         self.run(_back_up, [q, states, actions, rewards, next_states], self.alpha, self.gamma)
 
     def _states(self, observation: Observation) -> Indices:
