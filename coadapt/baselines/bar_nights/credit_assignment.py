@@ -21,9 +21,9 @@ _CHANCE = "random nights"
 def section(progress: Progress) -> Section:
     world = BarNights(max_cycles=WEEKS)
     learners = {reward: (world.replace(reward=reward), LEARNER) for reward in _REWARDS}
-    parts = weighted(progress, [1] * (len(learners) + 1), len(SEEDS))
+    (advance,) = weighted(progress, [1], (len(learners) + 1) * len(SEEDS))
     runs = {
-        name: simulate(bar, policy, SEEDS, progress=parts.pop())
+        name: simulate(bar, policy, SEEDS, progress=advance)
         for name, (bar, policy) in (learners | {_CHANCE: (world, CoinFlip())}).items()
     }
     benefit = pd.DataFrame(
@@ -56,10 +56,8 @@ def findings(benefit: pd.DataFrame, world: BarNights) -> list[Finding]:
     def lead(one: str, other: str) -> Estimate:
         return mean_interval(benefit[one] - benefit[other])
 
-    difference, individual = (
-        mean_interval(benefit["difference"]),
-        mean_interval(benefit["individual"]),
-    )
+    difference = mean_interval(benefit["difference"])
+    individual = mean_interval(benefit["individual"])
     even = float(world.n_nights * world.worth(world.n_agents / world.n_nights))
     over_shared, over_individual = lead("difference", "shared"), lead("shared", "individual")
     return [

@@ -14,9 +14,7 @@ from coadapt.core.simulation import begin, play, simulate
 from coadapt.core.streams import Streams
 from coadapt.envs import ElFarol
 from coadapt.evaluation.statistics import mean_interval
-from coadapt.policies import (
-    GeneticAR,
-)
+from coadapt.policies import GeneticAR
 from coadapt.reports import charts
 from coadapt.reports.section import Picture, Section, Table
 
@@ -33,11 +31,10 @@ def total_generations(progress: Progress) -> Section:
     paces, totals = _GENERATIONS[1:], (2_500, 5_000, 10_000)
     figure, (by_week, by_total) = charts.panels(2, sharey=True)
     benefit = np.empty((len(SEEDS), len(paces), len(totals)))
-    for i, (pace, part) in enumerate(
-        zip(paces, weighted(progress, [1] * len(paces), len(SEEDS)), strict=True)
-    ):
+    (advance,) = weighted(progress, [1], len(paces) * len(SEEDS))
+    for i, pace in enumerate(paces):
         world = ElFarol(max_cycles=totals[-1] // pace)
-        runs = simulate(world, GeneticAR(generations=pace), SEEDS, progress=part)
+        runs = simulate(world, GeneticAR(generations=pace), SEEDS, progress=advance)
         weekly, name = runs["societal_benefit"], f"G = {pace}"
         charts.curves(by_week, {name: weekly[:, :500]}, smooth=20)
         charts.curves(by_total, {name: weekly}, x=pace * runs["round"], smooth=500 // pace)
@@ -92,10 +89,8 @@ def diversity(progress: Progress) -> Section:
             part(len(SEEDS) / world.max_cycles)
             if week >= world.max_cycles - LAST_ROUNDS:
                 going = actions.mean(1)
-                within, between = (
-                    _spread(patrons.predictors, 2).mean(1),
-                    _spread(patrons.followed, 1),
-                )
+                within = _spread(patrons.predictors, 2).mean(1)
+                between = _spread(patrons.followed, 1)
                 weeks.append([within, between, 2 * going * (1 - going)])
         columns = ("within_an_agent", "between_agents", "disagreement")
         measured = dict(zip(columns, np.mean(weeks, axis=0), strict=True))
