@@ -74,6 +74,11 @@ class Layout:
         limits = np.array([(feature.low, feature.high) for feature in self.features], np.float32)
         return limits[:, 0].repeat(lengths), limits[:, 1].repeat(lengths)
 
+    def finite_bounds(self) -> tuple[Features, Features]:
+        """`bounds`, with -1 and 1 in place of infinite ones."""
+        low, high = np.nan_to_num(self.bounds(), posinf=1, neginf=-1)
+        return low, high
+
     def observe(self, n_worlds: int, n_agents: int, /, **fields: ArrayLike) -> "Observation":
         """An observation from every field by name. A shared field is (W,) and an own field is
         (W, n), each with one more axis if it has a length. A plain number fills a whole field."""
@@ -140,7 +145,7 @@ class Observation:
     def probe(cls, layout: Layout, n_worlds: int = 64) -> "Observation":
         """Fixed, well-spread values for one seat in each world. Two functions of an observation
         that agree on them are taken to be the same function."""
-        low, high = np.nan_to_num(layout.bounds(), posinf=1, neginf=-1)
+        low, high = layout.finite_bounds()
         multiples = np.outer(np.arange(1, n_worlds + 1), np.sqrt(np.arange(layout.size) + 1.3))
         return cls.from_flat(layout, (low + multiples % 1 * (high - low))[:, None].astype("f4"))
 

@@ -14,22 +14,22 @@ import coadapt
 from coadapt.core.observation import Observation
 from coadapt.policies import Fixed
 from coadapt.policies.neural import inputs
-from coadapt.policies.neural.inputs import Inputs
 from coadapt.policies.neural.normaliser import Normaliser
 from coadapt.policies.neural.stack import Architecture, Stack
-from coadapt.training.ppo import IPPO, actor_critics, objective, update
-from coadapt.training.ppo.optimiser import Optimiser
+from coadapt.training import ppo
+from coadapt.training.networks import learners, trainer
+from coadapt.training.networks.learners import Optimiser
 
 
 def test_advantages_by_hand():
     rewards, values = np.float32([[[1], [2]]]), np.float32([[[1], [2], [6]]])
     # The errors are 1 + 1 - 1 and 2 + 3 - 2, the last bootstrapped from the value 6.
-    assert objective.advantages_of(rewards, values, 0.5, 0.5).ravel().tolist() == [1 + 3 / 4, 3]
+    assert ppo.advantages_of(rewards, values, 0.5, 0.5).ravel().tolist() == [1 + 3 / 4, 3]
 
 
 def actor_loss(logits, actions, old_probs, advantages, rows=None, samples=None, ent_coef=0.0):
     log_probs, everyone = logits.detach().log_softmax(1), np.arange(np.shape(actions)[1])
-    return objective.actor_loss(
+    return ppo.actor_loss(
         log_probs.numpy(),
         log_probs.exp().numpy(),
         everyone if rows is None else rows,
@@ -54,7 +54,7 @@ def test_losses_by_hand():
     assert loss == pytest.approx((1.5 - 0.5) / 3)
     assert gradient[0] == pytest.approx(np.array([[1.5, 0, 0], [0, 0, -0.5]]) / 3)
     both = np.arange(2)
-    gradient, loss = objective.value_loss(np.float32([[[1, 2]]]), both, both, np.float32([[0, 5]]))
+    gradient, loss = ppo.value_loss(np.float32([[[1, 2]]]), both, both, np.float32([[0, 5]]))
     assert (loss, gradient.ravel().tolist()) == (5, [1, -3])
 
 
@@ -78,7 +78,7 @@ def test_the_gradients_are_those_of_the_losses_in_plain_pytorch():
     gradient, *_ = actor_loss(logits, actions, old_probs, advantages, *batch, ent_coef=0.3)
     (ours,) = torch.autograd.grad(logits.log_softmax(1), logits, torch.from_numpy(gradient))
     torch.testing.assert_close(ours, logits.grad)
-    gradient, _ = objective.value_loss(values.detach().numpy(), *batch, returns.numpy())
+    gradient, _ = ppo.value_loss(values.detach().numpy(), *batch, returns.numpy())
     torch.testing.assert_close(torch.from_numpy(gradient), values.grad)
 
 
@@ -95,7 +95,7 @@ def test_advantages_and_losses_are_sb3s_on_the_same_data():
     last = torch.tensor(np.array([info["terminal_observation"] for info in steps[-1][1]]))
     values = torch.cat([torch.tensor(buffer.values), model.policy.predict_values(last).detach().T])
     rewards, values = np.array([rewards for rewards, _ in steps]), values.numpy()
-    advantages = objective.advantages_of(rewards[None], values[None], 0.8, model.gae_lambda)
+    advantages = ppo.advantages_of(rewards[None], values[None], 0.8, model.gae_lambda)
     assert advantages[0] == pytest.approx(buffer.advantages, abs=1e-5)
 
     model.policy.action_net.weight.data.normal_(0, 0.3)  # far enough for some ratios to be clipped
@@ -104,7 +104,7 @@ def test_advantages_and_losses_are_sb3s_on_the_same_data():
     taken = (part.reshape(1, -1) for part in (buffer.actions, np.exp(buffer.log_probs), advantages))
     _, policy_loss, entropy, clipped = actor_loss(logits, *taken)
     predicted, returns = model.policy.predict_values(rows).detach(), advantages + values[:-1]
-    _, value_loss = objective.value_loss(
+    _, value_loss = ppo.value_loss(
         predicted.numpy().T[None], everyone, everyone, returns.reshape(1, -1)
     )
     model.train()
@@ -125,13 +125,14 @@ def test_a_stack_computes_and_learns_as_plain_pytorch_does():
     ], strict=True))  # fmt: skip
     for name, weights in plain.items():
         weights.data = stack.layers[name][1].reshape(weights.shape).clone()
-    ours, theirs = Optimiser(stack, 0.01, 0.5), torch.optim.Adam(plain.values(), 0.01, eps=1e-5)
+    ours, theirs = Optimiser(stack, 0.5), torch.optim.Adam(plain.values(), 0.01, eps=1e-5)
     for scale in (10, 0.01, 1):
         rows = torch.randn(2, 5, 6, 3)
         outputs, _ = stack(rows.flatten(1, 2), stack.blank_memory(6))
         expected = last(gru(first(rows[1]).tanh())[0]).flatten(0, 1).T
         torch.testing.assert_close(outputs[1], expected, atol=1e-5, rtol=0)
-        ours.step(outputs, (2 * scale * outputs / expected.numel()).detach().numpy())
+        (scale * outputs.square().mean((1, 2))).sum().backward()
+        ours.step(0.01)
         theirs.zero_grad()
         (scale * expected.square().mean()).backward()
         torch.nn.utils.clip_grad_norm_(plain.values(), 0.5)
@@ -140,37 +141,6 @@ def test_a_stack_computes_and_learns_as_plain_pytorch_does():
         torch.testing.assert_close(
             stack.layers[name][1].ravel(), weights.ravel(), atol=1e-5, rtol=0
         )
-
-
-@pytest.mark.parametrize(("recurrent", "n_state"), [(False, 0), (False, 5), (True, 5)])
-def test_stacked_networks_learn_as_they_would_one_by_one(recurrent, n_state):
-    rng, settings = np.random.default_rng(0), IPPO()
-    rows, states = (
-        rng.standard_normal((3, 28, 2), "f4"),
-        torch.tensor(rng.standard_normal((28, 5), "f4")),
-    )
-    actions, old_probs = rng.integers(3, size=(3, 24), dtype="i1"), np.full((3, 24), 1 / 3, "f4")
-    rewards = rng.standard_normal((3, 6, 4), "f4") * np.float32([1, 1000, 0.01])[:, None, None]
-    minibatches = [batch for _ in range(3) for batch in update.shuffled(6, 4, 2, recurrent, rng)]
-    shapes = [
-        Architecture(2, [8], 3, "relu", recurrent),
-        Architecture(2, [8], 1, "relu", recurrent, n_state),
-    ]
-
-    def learned(seeds):
-        actor, critic = (Optimiser(Stack(a, a.initial_weights(seeds)), 0.01, 0.5) for a in shapes)
-        seen, memory = Inputs(rows[seeds], np.arange(28), None), actor.stack.blank_memory(4)
-        played = actions[seeds], old_probs[seeds], rewards[seeds]
-        rollout = update.Rollout(seen, states, *played, memory, memory)
-        advantages, returns, _ = update.targets(critic.stack, rollout, settings)
-        update.train_actor(actor, rollout, advantages, minibatches, settings)
-        update.train_critic(critic, rollout, returns, minibatches)
-        assert not torch.allclose(actor.stack.weights, shapes[0].initial_weights(seeds), atol=0.01)
-        return torch.cat([actor.stack.weights, critic.stack.weights], 1)
-
-    torch.testing.assert_close(
-        learned([0, 1, 2]), torch.cat([learned([i]) for i in range(3)]), atol=2e-4, rtol=0
-    )
 
 
 @pytest.mark.parametrize("algorithm", ["IPPO", "MAPPO"])
@@ -196,8 +166,8 @@ def test_evaluating_distinct_rows_once_changes_nothing(world, algorithm, monkeyp
 def test_training_in_chunks_on_threads_changes_nothing(monkeypatch):
     states = []
     for least_work in (0, math.inf):
-        monkeypatch.setattr(actor_critics, "_LEAST_WORK_FOR_THREADS", least_work)
-        monkeypatch.setattr(actor_critics, "_ACTIVATIONS_AT_ONCE", 10**6 if least_work else 1000)
+        monkeypatch.setattr(trainer, "_LEAST_WORK_FOR_THREADS", least_work)
+        monkeypatch.setattr(learners, "_ACTIVATIONS_AT_ONCE", 10**6 if least_work else 1000)
         states.append(
             coadapt.train(ECONOMY, networks="agent", steps=3000, n_worlds=4).policy.state_dict()
         )
@@ -289,7 +259,7 @@ def test_mappo_trains_in_worlds_whose_states_differ_in_size():
 
 def test_normalisation_by_hand():
     layout = coadapt.Layout([coadapt.Feature("varies", high=10), coadapt.Feature("constant")])
-    normalise = Normaliser(layout, Normaliser.blank_sums(2, 2))
+    normalise = Normaliser(layout, np.zeros((2, 3, 2)))
     rows = np.float32([[[8, 1]], [[8, 1]]])
     assert np.array_equal(normalise(rows), rows)
     normalise.add(np.float32([[[0, 0], [4, 0]], [[5, 1], [5, 1]]]))

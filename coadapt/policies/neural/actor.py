@@ -1,4 +1,4 @@
-"""The policy that IPPO and MAPPO train."""
+"""The policy that a `NetworkTrainer`, such as IPPO, trains."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from coadapt.core.arrays import Actions, Features, Floats
+from coadapt.core.arrays import Actions, Features
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
 from coadapt.core.extras import require_extra
 from coadapt.core.frozen import FrozenDict
 from coadapt.core.observation import Observation
-from coadapt.core.parameters import Count, Flag
+from coadapt.core.parameters import Count, Flag, Parameters, declarations
 from coadapt.core.policy import Policy
 from coadapt.core.seats import Game, Seats
 from coadapt.core.state import State
@@ -32,35 +32,46 @@ Widths = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda given: (given,) if isinstance(given, int | float) else given),
 ]
+Seated = tuple[Block, Normaliser | None, Stack]
+
+
+class NetworkSettings(Parameters):
+    """What a trainer and its policy must agree on."""
+
+    networks: Annotated[Networks, "Parameter sharing: by all, by role, or none."] = "shared"
+    hidden: Annotated[Widths, "The widths of the hidden layers."] = (32, 32)
+    activation: Annotated[Activation, "Of the hidden layers."] = "relu"
+    recurrent: Annotated[Flag, "Put a GRU after them, trained through each rollout."] = False
+    normalize_observations: Annotated[Flag, "By each network's running mean and SD."] = False
+
+    @property
+    def network_settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in declarations(NetworkSettings)}
+
+    def architecture(self, game: Game) -> Architecture:
+        return Architecture(
+            game.layout.size, self.hidden, game.n_actions, self.activation, self.recurrent
+        )
 
 
 class Actors:
     """Actor networks in their seats for one episode, in training and in play alike."""
 
     def __init__(
-        self,
-        stacks: Sequence[tuple[Block, Normaliser, Stack]],
-        seats: Seats,
-        n_worlds: int,
-        sample: bool = True,
+        self, stacks: Sequence[Seated], game: Game, streams: Streams, sample: bool
     ) -> None:
-        self._stacks, self._game, self._sample = stacks, seats.game, sample
-        self.memories = {
-            block.name: stack.blank_memory(
-                n_worlds * len(seats.take(block.positions)) // len(block.networks)
-            )
-            for block, _, stack in stacks
-        }
+        self._stacks, self._game, self._streams, self._sample = stacks, game, streams, sample
+        self.memories = {b.name: s.blank_memory(len(streams) * b.seats_each) for b, _, s in stacks}
 
-    def act(self, observation: Observation, uniforms: Floats) -> tuple[Actions, Features]:
-        """The actions (W, n), and the probabilities (W, n, K) that they were drawn from."""
+    def probs(self, observation: Observation) -> Features:
+        """The probability of each action in this round: (W, n, K)."""
         n_actions = self._game.n_actions
         probs = np.empty((*observation.shape, n_actions), np.float32)
         for block, normalise, stack in self._stacks:
             memory = self.memories[block.name]
-            least_saving = 4 if memory is None else np.inf  # seats that see alike may recall apart
+            least_saving = 4 if memory is None else np.inf  # each seat has its own memory
             inputs = inputs_of(observation.take(block.positions), block, least_saving)
-            rows = torch.from_numpy(normalise(inputs.rows))
+            rows = torch.from_numpy(normalise(inputs.rows) if normalise else inputs.rows)
             logits, self.memories[block.name] = stack(rows, memory)
             if self._sample:
                 by_row = logits.softmax(1).numpy().swapaxes(1, 2)
@@ -69,27 +80,19 @@ class Actors:
             if inputs.row_of_sample is not None:
                 by_row = by_row.take(inputs.row_of_sample, 1)
             probs[:, block.positions] = block.by_seat(by_row, len(probs))
-        return sample_actions(probs.reshape(-1, n_actions)[:, 1:], uniforms, self._game), probs
+        return probs
+
+    def draw(self, probs: Features) -> Actions:
+        chances = probs.reshape(-1, self._game.n_actions)[:, 1:]
+        return sample_actions(chances, self._streams.uniform(probs.shape[1]), self._game)
 
 
-class ActorPolicy(Policy):
-    """Each seat follows the actor network that IPPO or MAPPO trained for it."""
+class ActorPolicy(NetworkSettings, Policy):
+    """Each seat follows the actor network that was trained for it."""
 
-    fixed_by_training = (
-        "algorithm",
-        "networks",
-        "hidden",
-        "activation",
-        "recurrent",
-        "normalize_observations",
-    )
+    fixed_by_training = ("algorithm", *declarations(NetworkSettings))
 
     algorithm: Annotated[str, "What trained it."] = "IPPO"
-    networks: Annotated[Networks, "Which seats share a network."] = "shared"
-    hidden: Annotated[Widths, "The widths of the hidden layers."] = (32, 32)
-    activation: Annotated[Activation, "Of the hidden layers."] = "relu"
-    recurrent: Annotated[Flag, "Whether a GRU follows them."] = False
-    normalize_observations: Annotated[Flag, "Whether it standardises what it sees."] = False
     trained_with: Annotated[Mapping[str, Any], "Settings that further training keeps."] = (
         FrozenDict()
     )
@@ -100,13 +103,8 @@ class ActorPolicy(Policy):
         greedy = "" if self.sample else ", greedy"
         return f"{self.algorithm}({count} trained {kind}network{'s' * (count > 1)}{greedy})"
 
-    def architecture(self, game: Game) -> Architecture:
-        return Architecture(
-            game.layout.size, self.hidden, game.n_actions, self.activation, self.recurrent
-        )
-
     def state_dict(self) -> State:
-        """`actors` has a row of weights for each network. So has `critics`, to train further,
+        """`actors` has a row of weights for each network. So have any critics, to train further,
         and, if it normalises them, the sums of its `observations`."""
         return dict(getattr(self, "_state", {}))
 
@@ -118,26 +116,24 @@ class ActorPolicy(Policy):
         self._state = state
 
     def trainer_settings(self) -> tuple[str, dict[str, Any]]:
-        shape = {name: getattr(self, name) for name in self.fixed_by_training[1:]}
-        return self.algorithm, {**self.trained_with, **shape}
+        return self.algorithm, {**self.trained_with, **self.network_settings}
 
     def reset(self, seats: Seats, streams: Streams) -> None:
         assert self.trained_on
         architecture, weights = self.architecture(seats.game), self._state["actors"]
-        blank = Normaliser.blank_sums(len(weights), architecture.n_inputs)
-        sums = self._state["observations"] if self.normalize_observations else blank
+        sums = self._state["observations"] if self.normalize_observations else None
         stacks = [
             (
                 block,
-                Normaliser(seats.game.layout, sums[block.networks]),
+                None if sums is None else Normaliser(seats.game.layout, sums[block.networks]),
                 Stack(architecture, torch.from_numpy(weights[block.networks])),
             )
             for block in blocks_of(seats, self.trained_on, self.networks)
         ]
-        self._actors, self._streams = Actors(stacks, seats, len(streams), self.sample), streams
+        self._actors = Actors(stacks, seats.game, streams, self.sample)
 
     def act(self, observation: Observation) -> Actions:
-        return self._actors.act(observation, self._streams.uniform(observation.shape[1]))[0]
+        return self._actors.draw(self._actors.probs(observation))
 
     def cost_estimate(self, seats: Seats) -> Cost:
         n_weights = self._state["actors"].shape[1]

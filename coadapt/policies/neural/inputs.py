@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coadapt.core.arrays import Features, Indices, Positions, as_slice
+from coadapt.core.arrays import Features, Indices
 from coadapt.core.compiled import kernel
 from coadapt.core.observation import Observation
 from coadapt.core.seats import Seats
@@ -22,14 +22,23 @@ class Block(NamedTuple):
 
     name: str
     """Their role, or "all"."""
-    positions: Positions
+    positions: slice
     networks: Indices
     """(G,): the trained networks that they follow, in order."""
+
+    @property
+    def seats_each(self) -> int:
+        return int(self.positions.stop - self.positions.start) // len(self.networks)
+
+    def take(self, networks: slice) -> "Block":
+        first, m = self.positions.start, self.seats_each
+        positions = slice(first + networks.start * m, first + networks.stop * m)
+        return Block(self.name, positions, self.networks[networks])
 
     def by_network(self, by_seat: NDArray[Any]) -> NDArray[Any]:
         """From (W, G * m, ...) to (G, W * m, ...)."""
         n_networks, rest = len(self.networks), by_seat.shape[2:]
-        grouped = by_seat.reshape(len(by_seat), n_networks, by_seat.shape[1] // n_networks, *rest)
+        grouped = by_seat.reshape(len(by_seat), n_networks, self.seats_each, *rest)
         return grouped.swapaxes(0, 1).reshape(n_networks, -1, *rest)
 
     def by_seat(self, by_network: NDArray[Any], n_worlds: int) -> NDArray[Any]:
@@ -43,10 +52,10 @@ def blocks_of(seats: Seats, trained_on: TrainedOn, networks: Networks) -> list[B
     followed = trained_on.networks_for(seats, networks)
     if networks == "shared":
         roles = list(trained_on.seats)
-        return [Block(roles[0] if len(roles) == 1 else "all", slice(None), followed[:1])]
+        return [Block(roles[0] if len(roles) == 1 else "all", slice(0, len(seats)), followed[:1])]
     by_role = {role: seats.with_role(role) for role in seats.role_names}
     return [
-        Block(role, as_slice(at), followed[at if networks == "agent" else at[:1]])
+        Block(role, slice(at[0], at[-1] + 1), followed[at if networks == "agent" else at[:1]])
         for role, at in by_role.items()
     ]
 
@@ -66,15 +75,13 @@ def inputs_of(observation: Observation, block: Block, least_saving: float) -> In
     Seats that share a network often see the same: patrons differ only in what they last did. If
     that makes the rows fewer by a factor of `least_saving`, each distinct one is listed once.
     """
-    n_worlds, n_seats = observation.shape
-    per_network = n_seats // len(block.networks)
-    if most := min(int(per_network / least_saving), _MOST_DISTINCT):
+    if most := min(int(block.seats_each / least_saving), _MOST_DISTINCT):
         row_of_sample, worlds, seats = _distinct_rows(observation.own, most)
         if len(worlds):
             rows = np.concatenate([observation.shared[worlds], observation.own[worlds, seats]], 1)
             return Inputs(rows[None], worlds, row_of_sample)
     rows = np.ascontiguousarray(block.by_network(observation.flat()))
-    return Inputs(rows, np.arange(n_worlds).repeat(per_network), None)
+    return Inputs(rows, np.arange(len(observation.own)).repeat(block.seats_each), None)
 
 
 @kernel

@@ -13,13 +13,9 @@ class Normaliser:
     def __init__(self, layout: Layout, sums: Floats) -> None:
         """`sums` (G, 3, fields) holds the count of batches, and the sums of their means and mean
         squares. Until there is a batch, observations pass as they are."""
-        low, high = np.nan_to_num(layout.bounds(), posinf=1, neginf=-1)
+        low, high = layout.finite_bounds()
         self._least_variance = (_LEAST_SD * np.where(high > low, high - low, 1)) ** 2
         self.load(sums)
-
-    @staticmethod
-    def blank_sums(n_networks: int, n_fields: int) -> Floats:
-        return np.zeros((n_networks, 3, n_fields))
 
     def load(self, sums: Floats) -> None:
         self.sums, self._is_blank = sums, not sums.any()
