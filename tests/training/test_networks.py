@@ -233,3 +233,23 @@ def test_a_bad_loss_is_refused(loss, words):
 
     with refuses(words):
         coadapt.train(BAR, Bad, steps=200)
+
+
+class Alternating(OwnCues):
+    def observe(self):
+        self.cues = ~getattr(self, "cues", np.ones((len(self.streams), 3), bool))
+        return self.layout.observe(len(self.cues), 3, cue=self.cues * self.scale)
+
+
+@pytest.mark.parametrize("networks", ["shared", "agent"])
+def test_observation_statistics_count_every_round_equally(networks):
+    class Weekly(Apart):
+        max_cycles = 11  # so that a rollout of one round follows each of ten
+
+        def start(self, streams):
+            return Alternating(self, streams.for_world())
+
+    settings = {"networks": networks, "normalize_observations": True}
+    policy = coadapt.train(Weekly(), steps=33 * 6, n_worlds=2, settings=settings).policy
+    count, total, squares = policy.state_dict()["observations"][0, :, 0]
+    assert [total / count, squares / count] == pytest.approx([5 / 11, 5 / 11])

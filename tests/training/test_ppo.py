@@ -258,14 +258,15 @@ def test_mappo_trains_in_worlds_whose_states_differ_in_size():
 
 
 def test_normalisation_by_hand():
-    layout = coadapt.Layout([coadapt.Feature("varies", high=10), coadapt.Feature("constant")])
+    layout = coadapt.Layout([coadapt.Feature("constant")], [coadapt.Feature("varies", high=10)])
     normalise = Normaliser(layout, np.zeros((2, 3, 2)))
-    rows = np.float32([[[8, 1]], [[8, 1]]])
+    rows, block = np.float32([[[1, 8]], [[1, 8]]]), inputs.Block("all", slice(0, 2), np.arange(2))
     assert np.array_equal(normalise(rows), rows)
-    normalise.add(np.float32([[[0, 0], [4, 0]], [[5, 1], [5, 1]]]))
-    normalise.add(np.float32([[[4, 0], [8, 0]], [[5, 1], [5, 1]]]))
-    # The first network saw a variance of 8. A tenth of each field's range adds 1 and 0.01.
-    np.testing.assert_allclose(normalise(rows), [[[4 / 3, 10]], [[3, 0]]], rtol=1e-6)
+    for rounds in ([[0, 5], [4, 5], [4, 5], [8, 5]], [[8, 5], [4, 5], [9, 9]]):
+        seen = layout.observe(len(rounds), 2, constant=0, varies=rounds)
+        normalise.add(seen, block, len(rounds) - 1)
+    # The first network saw a variance of 6.4. A tenth of each field's range adds 0.01 and 1.
+    np.testing.assert_allclose(normalise(rows), [[[10, 4 / 7.4**0.5]], [[10, 3]]], rtol=1e-6)
 
 
 def test_normalisation_makes_a_faint_cue_learnable_and_is_saved(tmp_path):

@@ -39,7 +39,7 @@ class Block(NamedTuple):
         """From (W, G * m, ...) to (G, W * m, ...)."""
         n_networks, rest = len(self.networks), by_seat.shape[2:]
         grouped = by_seat.reshape(len(by_seat), n_networks, self.seats_each, *rest)
-        return grouped.swapaxes(0, 1).reshape(n_networks, -1, *rest)
+        return grouped.swapaxes(0, 1).reshape(n_networks, len(by_seat) * self.seats_each, *rest)
 
     def by_seat(self, by_network: NDArray[Any], n_worlds: int) -> NDArray[Any]:
         """The inverse of `by_network`."""

@@ -3,7 +3,8 @@
 import numpy as np
 
 from coadapt.core.arrays import Features, Floats
-from coadapt.core.observation import Layout
+from coadapt.core.observation import Layout, Observation
+from coadapt.policies.neural.inputs import Block
 
 # Of a field's range, so that one which never varied in training does not explode when it does.
 _LEAST_SD = 0.1
@@ -11,8 +12,8 @@ _LEAST_SD = 0.1
 
 class Normaliser:
     def __init__(self, layout: Layout, sums: Floats) -> None:
-        """`sums` (G, 3, fields) holds the count of batches, and the sums of their means and mean
-        squares. Until there is a batch, observations pass as they are."""
+        """`sums` (G, 3, fields) holds the count of rounds, and the sums of their means and mean
+        squares. Until there is a round, observations pass as they are."""
         low, high = layout.finite_bounds()
         self._least_variance = (_LEAST_SD * np.where(high > low, high - low, 1)) ** 2
         self.load(sums)
@@ -24,12 +25,14 @@ class Normaliser:
         self._mean = mean.astype(np.float32)
         self._scale = ((mean_square - mean**2 + self._least_variance) ** -0.5).astype(np.float32)
 
-    def add(self, rows: Features) -> None:
-        """Take in a batch, (G, B, fields)."""
-        wide = rows.astype(float)
-        self.load(
-            self.sums + np.stack([np.ones(wide[:, 0].shape), wide.mean(1), (wide**2).mean(1)], 1)
-        )
+    def add(self, seen: Observation, block: Block, n_rounds: int) -> None:
+        """Take in what `block` saw in a rollout. Its last observation belongs to the next one."""
+        means, end = np.ones_like(self.sums), len(seen.own) // (n_rounds + 1) * n_rounds
+        fields = seen.shared[None, :end], block.by_network(seen.own[:end])
+        for part, rows in zip(np.split(means, [seen.layout.n_shared], 2), fields, strict=True):
+            wide = rows.mT.astype(float, "C")
+            part[:, 1], part[:, 2] = wide.mean(2), (wide**2).mean(2)
+        self.load(self.sums + n_rounds * means)
 
     def __call__(self, rows: Features) -> Features:
         if self._is_blank:

@@ -227,7 +227,7 @@ class NetworkTrainer(NetworkSettings, Trainer):
         # Every minibatch evaluates all the distinct rows, so they must be fewer than its samples.
         inputs = inputs_of(seen, block, np.inf if self.recurrent else 2 * self.n_minibatches)
         if learners.normaliser:
-            learners.normaliser.add(block.by_network(seen.flat()[-self._setup.n_worlds :]))
+            learners.normaliser.add(seen, block, n_rounds)
             inputs = inputs._replace(rows=learners.normaliser(inputs.rows))
         return [Chunk(learners, i, inputs, states, n_rounds) for i in range(len(learners.chunks))]
 
