@@ -1,5 +1,6 @@
 """What `NetworkTrainer` gives to any algorithm, tried with one that a user might write."""
 
+import contextlib
 import dataclasses
 import runpy
 from functools import cached_property
@@ -253,3 +254,45 @@ def test_observation_statistics_count_every_round_equally(networks):
     policy = coadapt.train(Weekly(), steps=33 * 6, n_worlds=2, settings=settings).policy
     count, total, squares = policy.state_dict()["observations"][0, :, 0]
     assert [total / count, squares / count] == pytest.approx([5 / 11, 5 / 11])
+
+
+@contextlib.contextmanager
+def doubles():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def torch_settings():
+    modes = torch.is_grad_enabled(), torch.is_inference_mode_enabled()
+    return torch.get_default_dtype(), torch.get_default_device(), *modes
+
+
+@every_algorithm
+@pytest.mark.parametrize(
+    "context",
+    [doubles, lambda: torch.device("meta"), torch.no_grad, torch.inference_mode],
+    ids=["float64", "meta", "no_grad", "inference_mode"],
+)
+def test_pytorchs_global_settings_change_nothing_and_are_kept(algorithm, context, tmp_path):
+    def train(**keywords):
+        settings = {"networks": "role", "recurrent": True, "normalize_observations": True}
+        return coadapt.train(ECONOMY, algorithm, settings=settings, steps=800, **keywords).policy
+
+    def play(policy):
+        return coadapt.simulate(ECONOMY, policy, range(2))
+
+    usual, threads, out = train(), torch.get_num_threads(), tmp_path / "out"
+    played, further = play(usual), train(start_from=usual)
+    with context():
+        before, meanwhile = torch_settings(), set()
+        train(
+            out=out, callback=lambda status: meanwhile.add(torch_settings()) or status.steps < 400
+        )
+        assert_same_state(train(out=out), usual)
+        assert_same_state(train(start_from=usual), further)
+        assert play(coadapt.load_policy(out)).equals(played)
+        assert meanwhile == {before} == {torch_settings()}
+    assert torch.get_num_threads() == threads

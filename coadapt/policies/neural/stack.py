@@ -51,7 +51,7 @@ class Architecture:
 
     def initial_weights(self, seeds: Sequence[int]) -> Tensor:
         """Orthogonal matrices and zero biases, (G, n_weights), each network from its own seed."""
-        stack = Stack(self, torch.zeros(len(seeds), self.n_weights))
+        stack = Stack(self, torch.from_numpy(np.zeros((len(seeds), self.n_weights), np.float32)))
         rngs = [np.random.default_rng(seed) for seed in seeds]
         for name, matrices in stack.layers.items():
             if not name.endswith("_bias"):
@@ -84,7 +84,7 @@ class Stack:
     def blank_memory(self, n_rows: int) -> Tensor | None:
         """A GRU's state at the start of an episode: (G, width, B)."""
         shape = (len(self.weights), self.architecture.hidden[-1], n_rows)
-        return torch.zeros(shape) if self.architecture.recurrent else None
+        return self.weights.new_zeros(shape) if self.architecture.recurrent else None
 
     def __call__(
         self,

@@ -104,6 +104,7 @@ class NetworkTrainer(NetworkSettings, Trainer):
         n_worlds = int(np.clip(8000 // len(seats), 1, 32))
         return Budget(n_worlds, int(np.clip(48e6 / n_worlds / len(seats), 5000, 15_000)))
 
+    @torch.inference_mode(False)
     def start(self, setup: Setup) -> None:
         self._setup, self._trained_on = setup, setup.trained_on
         self._n_networks = count = self._trained_on.n_networks(self.networks)
@@ -186,7 +187,8 @@ class NetworkTrainer(NetworkSettings, Trainer):
         if not (is_full or transition.truncated or transition.progress == 1):
             return None
         self._note(transition.next_observation)
-        losses = self.learn(rollout := self._rollout())
+        with torch.inference_mode(False):  # which also undoes a caller's `no_grad`
+            losses = self.learn(rollout := self._rollout())
         for name, chunks in rollout.chunks.items():
             memories = self._learners[name].memories
             memories["actors"] = self._actors.memories[name]
