@@ -11,9 +11,10 @@ longer than these small networks do. `pqn.py` shows an algorithm with an ordinar
 import dataclasses
 import math
 import operator
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -43,19 +44,18 @@ class IPPO(NetworkTrainer):
         return {"critics": dataclasses.replace(actor, n_outputs=1)}
 
     def learn(self, rollout: Rollout) -> Losses:
-        losses: dict[str, float] = {}
+        losses: Any = Counter()  # whose `update` adds
         for name, chunks in rollout.chunks.items():
-            batches, each = self.shuffled(chunks[0].n_columns), self.map_for(chunks[0])
-            targets = list(each(partial(self._targets, rollout), chunks))
+            batches = self.shuffled(chunks[0].n_columns)
+            each = self.map_for(chunks[0], batches[0])
+            targets = each(partial(self._targets, rollout), chunks)
             actors, critics = [], []
             for chunk, (advantages, returns) in zip(chunks, targets, strict=True):
                 actors.append(partial(self._train_actors, rollout, chunk, batches, advantages))
                 critics.append(partial(self._train_critics, chunk, batches, returns))
             for figures in each(operator.call, actors + critics):
-                for figure, value in figures.items():
-                    key = f"{name}/{figure}"
-                    losses[key] = losses.get(key, 0) + value / len(chunks)
-        return losses
+                losses.update({f"{name}/{k}": x / len(chunks) for k, x in figures.items()})
+        return dict(losses)
 
     def _targets(self, rollout: Rollout, chunk: Chunk) -> tuple[Features, Features]:
         """The advantages and the returns, each (G, T * C)."""
@@ -77,7 +77,7 @@ class IPPO(NetworkTrainer):
                 now.numpy(), now.exp().numpy(), rows, samples, *played, clip, self.ent_coef
             )
             log_probs.backward(torch.from_numpy(gradient))  # type: ignore[no-untyped-call]
-            chunk.optimisers["actors"].step(self.current_learning_rate)
+            chunk.optimisers["actors"].step(self.rate_now)
         return {"policy_loss": loss, "entropy": entropy, "clip_fraction": clipped}
 
     def _train_critics(self, chunk: Chunk, batches: Sequence[Indices], returns: Features) -> Losses:
@@ -85,7 +85,7 @@ class IPPO(NetworkTrainer):
             values, rows = chunk.forward("critics", samples)
             gradient, loss = value_loss(values.detach().numpy(), rows, samples, returns)
             values.backward(torch.from_numpy(gradient))  # type: ignore[no-untyped-call]
-            chunk.optimisers["critics"].step(self.current_learning_rate)
+            chunk.optimisers["critics"].step(self.rate_now)
         return {"value_loss": loss}
 
 

@@ -62,11 +62,13 @@ def algorithm(request, file):
     return f"{file}:ActorCritic" if name == "own" else name
 
 
-every_algorithm = pytest.mark.parametrize("algorithm", ["own", "IPPO", "MAPPO"], indirect=True)
+every_algorithm = pytest.mark.parametrize(
+    "algorithm", ["own", "IPPO", "MAPPO", "PQN"], indirect=True
+)
 
 
 @every_kind
-@pytest.mark.parametrize("algorithm", ["own"], indirect=True)
+@pytest.mark.parametrize("algorithm", ["own", "PQN"], indirect=True)
 def test_a_training_in_parts_ends_as_an_unbroken_one(algorithm, settings, tmp_path):
     def train(**keywords):
         return coadapt.train(ECONOMY, algorithm, settings=settings, **SMALL, **keywords)

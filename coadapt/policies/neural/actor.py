@@ -1,6 +1,6 @@
 """The policy that a `NetworkTrainer`, such as IPPO, trains."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -57,9 +57,7 @@ class NetworkSettings(Parameters):
 class Actors:
     """Actor networks in their seats for one episode, in training and in play alike."""
 
-    def __init__(
-        self, stacks: Sequence[Seated], game: Game, streams: Streams, sample: bool
-    ) -> None:
+    def __init__(self, stacks: list[Seated], game: Game, streams: Streams, sample: bool) -> None:
         self._stacks, self._game, self._streams, self._sample = stacks, game, streams, sample
         self.memories = {b.name: s.blank_memory(len(streams) * b.seats_each) for b, _, s in stacks}
 
@@ -120,17 +118,13 @@ class ActorPolicy(NetworkSettings, Policy):
 
     def reset(self, seats: Seats, streams: Streams) -> None:
         assert self.trained_on
-        architecture, weights = self.architecture(seats.game), self._state["actors"]
-        sums = self._state["observations"] if self.normalize_observations else None
-        stacks = [
-            (
-                block,
-                None if sums is None else Normaliser(seats.game.layout, sums[block.networks]),
-                Stack(architecture, torch.from_numpy(weights[block.networks])),
-            )
-            for block in blocks_of(seats, self.trained_on, self.networks)
-        ]
-        self._actors = Actors(stacks, seats.game, streams, self.sample)
+        game, state, stacks = seats.game, self._state, list[Seated]()
+        for block in blocks_of(seats, self.trained_on, self.networks):
+            normaliser, weights = None, torch.from_numpy(state["actors"][block.networks])
+            if self.normalize_observations:
+                normaliser = Normaliser(game.layout, state["observations"][block.networks])
+            stacks.append((block, normaliser, Stack(self.architecture(game), weights)))
+        self._actors = Actors(stacks, game, streams, self.sample)
 
     def act(self, observation: Observation) -> Actions:
         return self._actors.draw(self._actors.probs(observation))

@@ -18,7 +18,7 @@ require_extra("torch", "torch")
 import torch
 from torch import Tensor
 
-Activation = Literal["relu", "tanh"]
+Activation = Literal["relu", "tanh", "layer_norm_relu"]
 _OUTPUT_GAIN = 0.01  # so that a new policy is nearly uniform, and a new value nearly zero
 
 
@@ -43,6 +43,9 @@ class Architecture:
             layers |= dict.fromkeys(["gru_input", "gru_memory"], (3 * width, width))
         layers["output"] = (self.n_outputs, width)
         biases = {f"{name}_bias": (rows, 1) for name, (rows, _) in layers.items()}
+        if self.activation == "layer_norm_relu":
+            for i, size in enumerate(self.hidden):
+                biases |= dict.fromkeys([f"norm{i}_gain", f"norm{i}_bias"], (size, 1))
         return layers | biases | ({"state": (sizes[1], self.n_state)} if self.n_state else {})
 
     @property
@@ -54,7 +57,9 @@ class Architecture:
         stack = Stack(self, torch.from_numpy(np.zeros((len(seeds), self.n_weights), np.float32)))
         rngs = [np.random.default_rng(seed) for seed in seeds]
         for name, matrices in stack.layers.items():
-            if not name.endswith("_bias"):
+            if name.endswith("_gain"):
+                matrices.fill_(1)
+            elif not name.endswith("_bias"):
                 gain = _OUTPUT_GAIN if name == "output" else 2**0.5 if "hidden" in name else 1
                 matrices.data[:] = gain * _orthogonal(rngs, *self.shapes[name])
         return stack.weights
@@ -101,13 +106,20 @@ class Stack:
             x = self._linear(f"hidden{i}", x)
             if i == 0 and states is not None:
                 x = x + (self.layers["state"] @ states[0].T).index_select(2, states[1])
-            x = x.relu_() if self.architecture.activation == "relu" else x.tanh_()
+            if self.architecture.activation == "layer_norm_relu":
+                x = self._layer_norm(f"norm{i}", x)
+            x = x.tanh_() if self.architecture.activation == "tanh" else x.relu_()
         if memory is not None:
             x, memory = self._gru(x, memory)
         return self._linear("output", x), memory
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
         return torch.baddbmm(self.layers[f"{name}_bias"], self.layers[name], x)
+
+    def _layer_norm(self, name: str, x: Tensor) -> Tensor:
+        x = x - x.mean(1, keepdim=True)
+        x = x * (x.square().mean(1, keepdim=True) + 1e-5).rsqrt()
+        return self.layers[f"{name}_bias"].addcmul(x, self.layers[f"{name}_gain"])
 
     def _gru(self, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """As `torch.nn.GRU`, which cannot hold several networks."""

@@ -79,14 +79,14 @@ class Chunk:
 class Rollout(NamedTuple):
     """T rounds of one episode. It never terminates, so always bootstrap from the last outputs."""
 
+    chunks: dict[str, list[Chunk]]
+    """For each role in seat order, or for "all"."""
     actions: Tensor
     """(T, W, n)"""
     probs: Tensor
     """(T, W, n): the probability with which each of those actions was taken."""
     rewards: Tensor
     """(T, W, n), mixed by `team_spirit` and divided by the game's `reward_scale`."""
-    chunks: dict[str, list[Chunk]]
-    """For each role in seat order, or for "all"."""
 
     def predict(self, kind: str = "actors") -> Tensor:
         """The outputs (T + 1, W, n, K) before each round and after the last, without gradients."""

@@ -1,6 +1,5 @@
 """All that an algorithm on stacked networks needs, apart from its update."""
 
-import contextlib
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -83,19 +82,13 @@ class NetworkTrainer(NetworkSettings, Trainer):
         for learners in self._playing:
             scale = len(self._seats) / learners.block.seats_each
             for optimiser in itertools.chain(*learners.optimisers.values()):
-                optimiser.step(self.current_learning_rate, scale)
+                optimiser.step(self.rate_now, scale)
 
-    def map_for(self, chunk: Chunk) -> Callable[..., Iterator[Any]]:
-        """`map`, on several threads if chunks like this one are large enough to gain by them."""
-        n_rows = chunk.inputs.rows.shape[1]
-        if chunk.inputs.row_of_sample is None:
-            n_rows = chunk.n_rounds * chunk.n_columns // self.n_minibatches
+    def map_for(self, chunk: Chunk, samples: Indices) -> Callable[..., Iterator[Any]]:
+        """`map`, on several threads if such chunks and minibatches are large enough to gain."""
+        n_rows = min(chunk.inputs.rows.shape[1], len(samples))
         work = chunk.optimisers["actors"].stack.weights.numel() * n_rows
         return self._pool.map if work > _LEAST_WORK_FOR_THREADS else map
-
-    @property
-    def current_learning_rate(self) -> float:
-        return self.learning_rate * (1 - self._progress * self.learning_rate_decay)
 
     def budget(self, seats: Seats, max_cycles: int) -> Budget:
         if self.networks != "agent":
@@ -121,11 +114,9 @@ class NetworkTrainer(NetworkSettings, Trainer):
         require_memory(4 * (rollout + 6 * count * sum(s.n_weights for s in shapes.values())), what)
 
         # Small networks gain little from PyTorch's threads, and lose much when cores are shared.
-        self._cleanup = contextlib.ExitStack()
-        self._cleanup.callback(torch.set_num_threads, torch.get_num_threads())
+        self._users_threads = torch.get_num_threads()
         torch.set_num_threads(1)
-        pool = ThreadPoolExecutor(available_threads(), "coadapt", torch.set_num_threads, (1,))
-        self._pool = self._cleanup.enter_context(pool)
+        self._pool = ThreadPoolExecutor(available_threads(), "coadapt", torch.set_num_threads, (1,))
 
         self._learners: dict[str, Learners] = {}
         seeds = {kind: np.array(spawn_seeds(setup.seed, kind, count)) for kind in shapes}
@@ -187,6 +178,7 @@ class NetworkTrainer(NetworkSettings, Trainer):
         if not (is_full or transition.truncated or transition.progress == 1):
             return None
         self._note(transition.next_observation)
+        self.rate_now = self.learning_rate * (1 - self._progress * self.learning_rate_decay)
         with torch.inference_mode(False):  # which also undoes a caller's `no_grad`
             losses = self.learn(rollout := self._rollout())
         for name, chunks in rollout.chunks.items():
@@ -215,12 +207,8 @@ class NetworkTrainer(NetworkSettings, Trainer):
             rewards = rewards + self.team_spirit * (rewards.mean(1, keepdims=True) - rewards)
         rewards = (rewards / self._seats.game.reward_scale).astype(np.float32)
         shape = -1, self._setup.n_worlds, len(self._seats)
-        return Rollout(
-            actions=torch.from_numpy(actions.reshape(shape)),
-            probs=torch.from_numpy(taken.reshape(shape)),
-            rewards=torch.from_numpy(rewards.reshape(shape)),
-            chunks={one.block.name: self._chunks(one, arrays) for one in self._playing},
-        )
+        played = [torch.from_numpy(array.reshape(shape)) for array in (actions, taken, rewards)]
+        return Rollout({b.block.name: self._chunks(b, arrays) for b in self._playing}, *played)
 
     def _chunks(self, learners: Learners, arrays: Arrays) -> list[Chunk]:
         block, n_rounds, states = learners.block, len(self._rounds["actions"]), arrays.get("states")
@@ -265,5 +253,6 @@ class NetworkTrainer(NetworkSettings, Trainer):
         self._n_updates, self._progress = state["updates"]
 
     def close(self) -> None:
-        if hasattr(self, "_cleanup"):
-            self._cleanup.close()
+        if hasattr(self, "_pool"):
+            self._pool.shutdown()
+            torch.set_num_threads(self._users_threads)
