@@ -1,5 +1,9 @@
-"""Prints the table of docs/training.md: what IPPO learns at its defaults, and how fast."""
+"""Prints the tables of docs/training.md: what IPPO and PQN learn at their defaults, and how fast.
 
+Name an algorithm to print its table alone: python benchmarks/learning.py PQN
+"""
+
+import sys
 import time
 
 import numpy as np
@@ -35,16 +39,17 @@ TASKS = [
     ("Five firms, 100 rounds: return", FIRMS, "shared", mean_return, 3),
     ("Whole economy: return", TechnologyUptake(), "role", mean_return, 3),
 ]
+TABLES = {"IPPO": TASKS, "PQN": [(*task[:4], 3) for task in TASKS]}
 
 
-def row(name, world, networks, measure, n_trainings):
+def row(algorithm, name, world, networks, measure, n_trainings):
     def score(policy):
         return measure(coadapt.simulate(world, policy, RUNS))
 
     scores, times = [], []
     for seed in range(n_trainings):
         start = time.perf_counter()
-        training = coadapt.train(world, networks=networks, seed=seed)
+        training = coadapt.train(world, algorithm, networks=networks, seed=seed)
         times.append(time.perf_counter() - start)
         scores.append(score(training.policy))
     others = [CoinFlip(), Fixed(action=0), Fixed(action=1), entry_of(world).reference]
@@ -60,6 +65,7 @@ def row(name, world, networks, measure, n_trainings):
 
 
 if __name__ == "__main__":
-    header = ["Task", "`networks`", "IPPO, each training", "Coin", "Always 0", "Always 1"]
-    header += ["Reference agent", "Slowest, s", "Million agent-steps a second"]
-    print(markdown(header, [row(*task) for task in TASKS]))
+    for algorithm in sys.argv[1:] or TABLES:
+        header = ["Task", "`networks`", f"{algorithm}, each training", "Coin", "Always 0"]
+        header += ["Always 1", "Reference agent", "Slowest, s", "Million agent-steps a second"]
+        print(markdown(header, [row(algorithm, *task) for task in TABLES[algorithm]]), end="\n\n")
