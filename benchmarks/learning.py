@@ -39,17 +39,18 @@ TASKS = [
     ("Five firms, 100 rounds: return", FIRMS, "shared", mean_return, 3),
     ("Whole economy: return", TechnologyUptake(), "role", mean_return, 3),
 ]
-TABLES = {"IPPO": TASKS, "PQN": [(*task[:4], 3) for task in TASKS]}
+VDN = ("Whole economy, `vdn=True`: return", *TASKS[-1][1:], {"vdn": True})
+TABLES = {"IPPO": TASKS, "PQN": [*((*task[:4], 3) for task in TASKS), VDN]}
 
 
-def row(algorithm, name, world, networks, measure, n_trainings):
+def row(algorithm, name, world, networks, measure, n_trainings, settings=None):
     def score(policy):
         return measure(coadapt.simulate(world, policy, RUNS))
 
     scores, times = [], []
     for seed in range(n_trainings):
         start = time.perf_counter()
-        training = coadapt.train(world, algorithm, networks=networks, seed=seed)
+        training = coadapt.train(world, algorithm, networks=networks, settings=settings, seed=seed)
         times.append(time.perf_counter() - start)
         scores.append(score(training.policy))
     others = [CoinFlip(), Fixed(action=0), Fixed(action=1), entry_of(world).reference]

@@ -29,7 +29,7 @@ class PQN(NetworkTrainer):
     greedy = True  # the networks' outputs are action values, and the policy takes the highest
 
     activation: Annotated[Activation, "Of the hidden layers."] = "layer_norm_relu"
-    gamma: Annotated[Probability, "The discount."] = 0.9
+    gamma: Annotated[Probability, "The discount."] = 0.5
     q_lambda: Annotated[Probability, "0 bootstraps after one round, 1 after the rollout."] = 0.65
     epsilon_start: Annotated[Probability, "The first chance of a random action."] = 1.0
     epsilon_end: Annotated[Probability, "The last. The trained policy does not explore."] = 0.02
@@ -37,7 +37,7 @@ class PQN(NetworkTrainer):
     vdn: Annotated[Flag, "Fit the sum of the open seats' values to their total reward."] = False
 
     def budget(self, seats: Seats, max_cycles: int) -> Budget:
-        return Budget(n_worlds=min(max(4000 // len(seats), 1), 16), rounds=5000)
+        return Budget(n_worlds=min(max(2700 // len(seats), 1), 16), rounds=5000)
 
     def epsilon(self, progress: float) -> float:
         """It falls in a straight line, and then stays."""
