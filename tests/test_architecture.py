@@ -46,7 +46,9 @@ def test_imports_point_one_way():
 def test_only_the_neural_modules_import_torch():
     for path in SOURCES:
         if {"torch", "stable_baselines3"} & {package for package, *_ in imports(path)}:
-            assert re.search("neural|networks|ppo|pqn|sb3|torchrl", str(path.relative_to(ROOT))), path
+            assert re.search("neural|networks|ppo|pqn|sb3|torchrl", str(path.relative_to(ROOT))), (
+                path
+            )
 
 
 def test_no_loose_module_stands_between_the_folders():

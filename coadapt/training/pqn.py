@@ -47,7 +47,8 @@ class PQN(NetworkTrainer):
     def explore(self, probs: Features, progress: float) -> Features:
         """Epsilon-greedy. `probs` (W, n, K) is 1 for each seat's best action."""
         epsilon = self.epsilon(progress)
-        return (1 - epsilon) * probs + epsilon / probs.shape[2]
+        mixed: Features = (1 - epsilon) * probs + epsilon / probs.shape[2]
+        return mixed
 
     def learn(self, rollout: Rollout) -> Losses:
         # The targets come from the networks as they played, and stay fixed through the epochs.
