@@ -70,5 +70,5 @@ def test_the_dynamics_are_those_of_the_version(env_id):
 
 
 def test_the_announced_versions_are_those_of_the_entries():
-    announced = {name: versions for name, (versions, _) in BUILT_IN_IDS.items()}
+    announced = {name: versions for name, (versions, _) in ids.BUILT_IN.items()}
     assert announced == {name: list(entry.versions) for name, entry in BUILT_IN.items()}
