@@ -7,7 +7,7 @@ from coadapt.core.version import __version__ as __version__
 
 # The names in __init__.pyi load on first use, so importing costs no Numba, torch or Matplotlib.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
-_EXTRAS = ("sb3", "torch", "torchrl", "benchmarl")
+_EXTRAS = ("sb3", "torch", "torchrl", "benchmarl", "NetworkTrainer")
 __all__ = [name for name in _names if not name.endswith(_EXTRAS)]
 
 announce_built_in_worlds()

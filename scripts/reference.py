@@ -12,9 +12,10 @@ import griffe
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
-TRAINERS = ["training.ppo.trainer.IPPO", "training.ppo.trainer.MAPPO"]
+TRAINERS = ["training.ppo.IPPO", "training.ppo.MAPPO", "training.pqn.PQN"]
 RESULTS = [
     "training.loop.Training",
+    "training.networks.rollout.Rollout",
     "evaluation.results.Evaluation",
     "evaluation.statistics.Estimate",
     "evaluation.scores.Comparison",
@@ -108,7 +109,10 @@ def page():
         "Results": ([package[path] for path in RESULTS], False),
         "Worlds, in `coadapt.envs`": (exported(package, "envs/__init__.py"), True),
         "Policies, in `coadapt.policies`": (exported(package, "policies/__init__.py"), True),
-        "Trainers, in `coadapt.training.ppo`": ([package[path] for path in TRAINERS], True),
+        "Trainers, in `coadapt.training.ppo` and `coadapt.training.pqn`": (
+            [package[path] for path in TRAINERS],
+            True,
+        ),
     }
     lines = [
         "# Reference",

@@ -82,3 +82,15 @@ def modules_after(statement):
 )
 def test_heavy_libraries_load_only_when_needed(statement, unwanted):
     assert not set(unwanted.split()) & modules_after(statement)
+
+
+def test_every_dotted_name_of_the_docs_works_after_import_coadapt():
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    names = sorted(set(re.findall(r"`(coadapt(?:\.\w+){2,})", pages)), reverse=True)
+    assert "coadapt.training.ppo.IPPO" in names
+    succeeded(python("-c", "; ".join(["import coadapt", *names])))
+
+
+def test_the_supported_pythons_are_stated_alike():
+    assert '">=3.11,<3.15"' in (ROOT / "pyproject.toml").read_text()
+    assert "3.11 to 3.14" in (ROOT / "docs/limits.md").read_text("utf-8")

@@ -15,6 +15,7 @@ from coadapt.evaluation.suite import SUITE_VERSION
 from coadapt.policies.catalogue import POLICIES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SUBPACKAGES = {"baselines", "core", "envs", "policies", "registry", "training"}
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -76,7 +77,7 @@ def test_the_parameter_tables_give_the_real_defaults(name):
 def test_the_reference_is_up_to_date_and_has_every_public_name():
     page = runpy.run_path(str(ROOT / "scripts/reference.py"))["page"]()
     assert page == read("reference.md"), "Run python scripts/reference.py"
-    names = {*dir(coadapt), *coadapt.envs.__all__, *POLICIES} - {"baselines", "envs", "policies"}
+    names = {*dir(coadapt), *coadapt.envs.__all__, *POLICIES} - SUBPACKAGES
     assert {name for name in names if name[0] != "_"} <= set(re.findall(r"^### (\w+)", page, re.M))
 
 

@@ -9,6 +9,7 @@ from support import refuses
 
 import coadapt
 from coadapt import Feature, registry
+from coadapt.core.seats import STATE_ENCODERS
 from coadapt.evaluation import figures
 from coadapt.policies import Bell, CoinFlip, Fixed, TabularQ
 
@@ -47,6 +48,7 @@ class Bidding(coadapt.Episode):
 
 @pytest.fixture
 def registered(monkeypatch):
+    monkeypatch.setitem(STATE_ENCODERS, "auction", None)
     monkeypatch.setattr(
         registry.table, "_ENTRIES", {entry.name: entry for entry in registry.entries()}
     )

@@ -54,6 +54,7 @@ class Session:
         self.round = 0
         self.is_over = False
         self._record_names = list(world.records)
+        self._secret = [i for i, record in enumerate(world.records.values()) if record.secret]
         self._fixed = set(getattr(world.announced, "parameters", ())) | {"background", "role"}
         self._streams: Streams | None = None
         self._episode: Episode | None = None
@@ -106,7 +107,8 @@ class Session:
             raise UsageError(f"The episode ended after {self.round} rounds: call reset() first.")
 
     def step(self, actions: Actions) -> Step:
-        """Play a round of a running episode, with checked actions."""
+        """Play a round of a running episode, with checked actions. Secret records are 0 until
+        the last."""
         step = self.require_started().step(actions)
         if self.round == 0:
             require_shape("records", step.records.shape[1:], (len(self._record_names),))
@@ -115,6 +117,9 @@ class Session:
         self._history.append(step.records)
         if self.render_mode == "human":
             self.render()
+        if self._secret and not self.is_over:
+            step = step._replace(records=step.records.copy())
+            step.records[:, self._secret] = 0
         return step
 
     def step_rows(self, actions: Any) -> Step:
@@ -127,7 +132,7 @@ class Session:
         return self.step(checked_actions(by_world, self.n_worlds, self.world.seats))
 
     def state(self) -> Features:
-        return self.require_started().state()
+        return np.array(self.require_started().state())
 
     def figures(self, step: Step | None, world: int = 0) -> dict[str, float]:
         """One world's records by name, for an info dict; zeros before the first round."""

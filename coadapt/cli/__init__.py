@@ -1,12 +1,15 @@
 """The `coadapt` command."""
 
+import _thread
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
 import threading
 import traceback
+import warnings
 from types import FrameType
 
 from coadapt.cli import commands, scoring  # noqa: F401 (they add their commands to the app)
@@ -23,6 +26,10 @@ def main() -> None:
     # more on exit, would take a fifth of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
     try:
@@ -54,7 +61,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     modules = (caller.f_globals.get("__name__", "") for caller, _ in traceback.walk_stack(frame))
     if not any(module.startswith("llvmlite.binding") for module in modules):
         raise KeyboardInterrupt
-    threading.Timer(0.02, os.kill, (os.getpid(), number)).start()
+    threading.Timer(0.02, _thread.interrupt_main).start()
 
 
 def _fail(message: str) -> None:

@@ -110,8 +110,8 @@ def run(
             runs = coadapt.simulate(
                 seated, player, range(first_seed, first_seed + seeds), progress=progress
             )
-        show([outputs.run_summary(runs)])
         outputs.write_run(runs, seated, folder)
+        show([outputs.run_summary(runs)])
         if gif:
             outputs.write_gif(seated, player, first_seed, folder)
     print(f"Wrote {', '.join(files)} to {folder.path}")

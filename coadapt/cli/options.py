@@ -10,6 +10,7 @@ from coadapt.core.names import find
 from coadapt.core.policy import Policy
 from coadapt.core.user_files import Loader
 from coadapt.core.world import World
+from coadapt.evaluation.pooling import difference_besides_seed
 from coadapt.registry import Target, WorldEntry, entries, find_world
 from coadapt.training.algorithms import resolve_trainer
 from coadapt.training.resolve import files_of, resolve_policy
@@ -57,6 +58,20 @@ class Reader:
             found[f"{given} {len(found)}" if is_repeated else given] = self.policy(name, pairs)
         return found
 
+    def rivals(self, names: Sequence[str], pairs: Pairs) -> dict[str, list[Policy]]:
+        """By label. Saved trainings that differ only in their seed are pooled."""
+        pools: list[dict[str, Policy]] = []
+        for name in dict.fromkeys(names):
+            policy = self.policy(name, pairs)
+            for pool in pools if files_of(name) else ():
+                first = next(iter(pool))
+                if files_of(first) and not difference_besides_seed(pool[first], policy):
+                    pool[name] = policy
+                    break
+            else:
+                pools.append({name: policy})
+        return {_label(list(pool)): list(pool.values()) for pool in pools}
+
     def trainer(
         self, name: str | None, pairs: Pairs, networks: str | None, start_from: str | None
     ) -> tuple[Trainer, Policy | None]:
@@ -69,6 +84,10 @@ class Reader:
 
     def _keywords(self, given: Any, pairs: Pairs) -> dict[str, Any]:
         return keywords(pairs) | ({"trust": True} if self._trust and files_of(given) else {})
+
+
+def _label(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
 
 
 def targets_named(names: Iterable[str]) -> dict[str, Target]:

@@ -39,6 +39,9 @@ def run_summary(runs: xr.Dataset) -> Table:
 
 
 def write_run(runs: xr.Dataset, world: World, folder: OutputFolder) -> None:
+    folder.clear(RUN_FILES)
+    series = [name for name, values in runs.items() if values.ndim == 2]
+    write_data(runs[series].to_dataframe().reset_index(), "run", folder)
     figure, (first, all_runs, reward) = charts.panels(3)
     shown, n_runs = world.display.curves, runs.sizes["seed"]
     rewards = ["focal_reward", "background_reward"] if "focal_reward" in runs else ["mean_reward"]
@@ -59,11 +62,8 @@ def write_run(runs: xr.Dataset, world: World, folder: OutputFolder) -> None:
         )
     for line in first.get_lines():
         line.set_linewidth(0.6 if n_rounds > 200 else 1.4)
-    folder.clear(RUN_FILES)
     charts.legend(first, reward)
     write_picture(Picture("run", "", figure), folder)
-    series = [name for name, values in runs.items() if values.ndim == 2]
-    write_data(runs[series].to_dataframe().reset_index(), "run", folder)
 
 
 def write_gif(world: World, policy: Policy, seed: int, folder: OutputFolder) -> None:

@@ -60,8 +60,8 @@ def evaluate(
     policy: Annotated[
         list[str],
         Argument(
-            help="A built-in name, file.py:Class, or a saved policy. Several are rivals; or "
-            "independent trainings, if they were saved with the same settings or get one --name.",
+            help="A built-in name, file.py:Class, or a saved policy. Several are rivals, but "
+            "trainings that differ only in their seed are pooled.",
             show_default=False,
         ),
     ],
@@ -80,16 +80,11 @@ def evaluate(
 ) -> None:
     """Score a policy against the paper baselines and the leaderboard."""
     from coadapt.cli.options import Reader
-    from coadapt.evaluation.candidates import algorithm_of
     from coadapt.evaluation.results import Evaluation
-    from coadapt.training.resolve import files_of
 
-    reader = Reader(trust)
-    given = {one: reader.policy(one, param) for one in policy}
-    trainings = list(given.values())
-    kinds = [(algorithm_of(one), repr(one)) for one in trainings]
-    are_trainings = all(map(files_of, given)) and all(kind == kinds[0] for kind in kinds)
-    players = trainings if name or len(given) == 1 or are_trainings else given
+    rivals = Reader(trust).rivals(policy, param)
+    is_one = name is not None or len(rivals) == 1
+    players = [one for trainings in rivals.values() for one in trainings] if is_one else rivals
     work = partial(
         coadapt.evaluate,
         players,
@@ -261,5 +256,6 @@ def _report(
     with reserve(out, f"results/{name}", kind.FILES) as folder:
         with progress_bar(name.replace("_", " ")) as progress:
             result = work(progress=progress)
-        show(result.tables())
-        print(f"Report: {result.write_to(folder)}")
+        page = result.write_to(folder)
+    show(result.tables())
+    print(f"Report: {page}")

@@ -1,5 +1,6 @@
 """Reading `key=value` options, and showing progress and tables."""
 
+import ast
 import contextlib
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -18,7 +19,7 @@ _WORDS = {"true": True, "false": False}
 
 
 def keywords(pairs: Iterable[str] | None) -> dict[str, Any]:
-    """Values are read as TOML, or else as text, so that words need no quotes."""
+    """Values are read as TOML or as Python, or else as text, so that words need no quotes."""
     values: dict[str, Any] = {}
     for pair in pairs or ():
         key, equals, text = (part.strip() for part in pair.partition("="))
@@ -31,6 +32,9 @@ def keywords(pairs: Iterable[str] | None) -> dict[str, Any]:
             values[key] = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
             values[key] = _WORDS.get(text.lower(), None if text == "None" else text)
+            with contextlib.suppress(SyntaxError, TypeError, ValueError):
+                if text.startswith(("(", "[", "{")):  # as Python writes it, and `coadapt list`
+                    values[key] = ast.literal_eval(text)
             with contextlib.suppress(ValueError):
                 values[key] = float(text)  # such as .5, which TOML forbids
     return values

@@ -53,7 +53,10 @@ class Alternatives(WorldWrapper):
     @property
     def records(self) -> Mapping[str, Record]:
         """Only those of the game, which all the worlds have."""
-        return dict(self.announced.records)
+        return {
+            name: record._replace(secret=any(one.records[name].secret for one in self.worlds))
+            for name, record in self.announced.records.items()
+        }
 
     @property
     def state_layout(self) -> Layout:

@@ -3,12 +3,14 @@
 import contextlib
 import functools
 import os
+import pickle
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
@@ -36,13 +38,25 @@ def _jit_enabled() -> Iterator[None]:
             config.DISABLE_JIT = disabled
 
 
+_FunctionCache: Any = FunctionCache
+
+
+class _Cache(_FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (EOFError, pickle.UnpicklingError):  # a file that a crash or a full disk cut short
+            self.flush()
+            return None
+
+
 def kernel(function: F, nogil: bool = True) -> F:
     """Compile on first use, release the GIL, and cache the machine code on disk."""
     with _jit_enabled():
         compiled = numba.njit(function, nogil=nogil, error_model="numpy")
     compiled.compile = _jit_enabled()(compiled.compile)
     with contextlib.suppress(RuntimeError):  # nowhere writable: compile on each start
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 

@@ -66,12 +66,18 @@ class Drawn(WorldWrapper):
 
     @property
     def records(self) -> Mapping[str, Record]:
-        records = dict(self.world.records)
+        # A record such as the bar's capacity would give away the draws of its parameter.
+        records = {
+            name: record._replace(secret=True)
+            if self.draws.keys() & {name, f"{name}_schedule"}
+            else record
+            for name, record in self.world.records.items()
+        }
         for distribution, place in distributions_in(self.draws, "drawn"):
             numbered = (place if i == 1 else f"{place}_{i}" for i in range(1, len(records) + 2))
             name = next(name for name in numbered if name not in records)
             what = "Drawn from" if _is_numeric(distribution) else "Position in"
-            records[name] = Record(f"{what} {distribution!r}")
+            records[name] = Record(f"{what} {distribution!r}", secret=True)
         return records
 
     @property

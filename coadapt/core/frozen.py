@@ -1,5 +1,6 @@
 """Read-only values, for whatever is shared among worlds, policies and results."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, Never, TypeVar
 
@@ -42,3 +43,14 @@ def frozen(value: Any) -> Any:
     if isinstance(value, Mapping):
         return FrozenDict({key: frozen(item) for key, item in value.items()})
     return value
+
+
+def copied(value: T) -> T:
+    """A deep copy of a user's object."""
+    try:
+        return copy.deepcopy(value)
+    except TypeError as error:
+        raise UsageError(
+            f"{value!r} is copied before it is used, but holds something that has no copy "
+            f"({error}). Keep that in a global, or make it in reset."
+        ) from error

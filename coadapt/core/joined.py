@@ -53,7 +53,7 @@ class JoinedEpisode(Episode):
         if len(self._parts) == 1:
             return first
         shared = self._gathered(lambda episode: episode.observation.shared)
-        return Observation(first.layout, shared, self._gathered(lambda e: e.observation.own))
+        return Observation.around(first.layout, shared, self._gathered(lambda e: e.observation.own))
 
     def _gathered(self, read: Callable[[Episode], NDArray[Any]]) -> NDArray[Any]:
         return self._joined([read(episode) for _, episode in self._parts])

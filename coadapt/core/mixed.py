@@ -1,6 +1,5 @@
 """Mixed populations: filling some of a world's seats makes a smaller world."""
 
-import copy
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -10,11 +9,12 @@ import numpy as np
 from coadapt.core.arrays import Actions, Indices, as_slice
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
+from coadapt.core.frozen import copied
 from coadapt.core.observation import Observation
 from coadapt.core.parameters import Whole, checked
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
-from coadapt.core.team import Policies, Team, assign, total_cost
+from coadapt.core.team import Group, Policies, Team, assign, total_cost
 from coadapt.core.world import Episode, Record, Step, World, require_world
 from coadapt.core.wrappers import EpisodeWrapper, WorldWrapper, refuse_assignment
 
@@ -53,7 +53,7 @@ def with_background(
         raise UsageError("The background would take every seat. Pass a smaller n, or focal.")
     if len(positions) == 0:
         return world
-    groups = copy.deepcopy(assign(policy, seats.take(positions)))
+    groups = [Group(copied(one), own) for one, own in assign(policy, seats.take(positions))]
     if isinstance(world, Mixed):
         return Mixed(world=world.world, background=(*world.background, *groups))
     if "focal_reward" in world.records:

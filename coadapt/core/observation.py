@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coadapt.core.arrays import Features, Positions
+from coadapt.core.arrays import Features, Positions, require_shape
 from coadapt.core.errors import UsageError
 from coadapt.core.frozen import FrozenGameTable
 
@@ -93,7 +93,7 @@ class Layout:
             if np.ndim(values) not in (0, field.ndim):
                 raise UsageError(f"{name} must have shape {field.shape}, not {np.shape(values)}.")
             field[...] = values
-        return Observation(self, shared, own)
+        return Observation.around(self, shared, own)
 
     @cached_property
     def _flat(self) -> Mapping[str, int | slice]:
@@ -124,10 +124,21 @@ class Observation:
     shape: tuple[int, ...]
     """(W, n)"""
 
-    def __init__(self, layout: Layout, shared: Features, own: Features) -> None:
+    def __init__(self, layout: Layout, shared: ArrayLike, own: ArrayLike) -> None:
+        """It keeps copies, so the arrays that you pass stay yours."""
+        shared, own = np.array(shared, np.float32), np.array(own, np.float32)
+        require_shape("own fields", own.shape, (*own.shape[:2], layout.n_own))
+        require_shape("shared fields", shared.shape, (len(own), layout.n_shared))
+        vars(self).update(vars(self.around(layout, shared, own)))
+
+    @classmethod
+    def around(cls, layout: Layout, shared: Features, own: Features) -> "Observation":
+        """With no copy, for arrays that nothing will write to again."""
         shared.setflags(write=False)
         own.setflags(write=False)
+        self = object.__new__(cls)
         self.__dict__.update(layout=layout, shared=shared, own=own, shape=own.shape[:2])
+        return self
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("An observation is shared with the world, so it is read-only.")
@@ -139,7 +150,7 @@ class Observation:
     def from_flat(cls, layout: Layout, flat: Features) -> "Observation":
         """The inverse of `flat`."""
         split = layout.n_shared
-        return cls(layout, flat[:, 0, :split].copy(), flat[:, :, split:].copy())
+        return cls.around(layout, flat[:, 0, :split].copy(), flat[:, :, split:].copy())
 
     @classmethod
     def probe(cls, layout: Layout, n_worlds: int = 64) -> "Observation":
@@ -155,7 +166,7 @@ class Observation:
         return self.shared[:, None, column] if is_shared else self.own[:, :, column]
 
     def take(self, seats: Positions) -> "Observation":
-        return Observation(self.layout, self.shared, self.own[:, seats])
+        return Observation.around(self.layout, self.shared, self.own[:, seats])
 
     def flat(self) -> Features:
         """Each seat's whole vector, in a new array: (W, n, S + K)."""

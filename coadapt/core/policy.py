@@ -1,7 +1,9 @@
 """A policy decides for n seats in each of W worlds at once."""
 
+import functools
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
@@ -56,6 +58,22 @@ class Policy(Trainable, ABC):
 
     def cost_estimate(self, seats: Seats) -> Cost:
         return Cost(64 * len(seats), 0)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "reset" in vars(cls):
+            cls.reset = _noted(cls.reset)  # type: ignore[method-assign]
+
+
+def _noted(reset: Callable[..., None]) -> Any:
+    """So that a policy which was played by hand can be told from a new one."""
+
+    @functools.wraps(reset)
+    def noting(self: Policy, *arguments: Any, **keywords: Any) -> None:
+        reset(self, *arguments, **keywords)
+        self._was_reset = True
+
+    return noting
 
 
 def class_name(policy: Policy) -> str:

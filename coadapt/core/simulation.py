@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from coadapt.core.arrays import Actions, Floats, even_slices
 from coadapt.core.compiled import allow_threads, available_threads
 from coadapt.core.cost import Cost, require_memory
 from coadapt.core.errors import UsageError
+from coadapt.core.independence import Keep, play_independently, users_policies
 from coadapt.core.parameters import Count, checked
 from coadapt.core.progress import Progress
 from coadapt.core.results import AgentResults, Results
@@ -54,8 +55,8 @@ def simulate(
     """Run one episode for each seed. A seed's run does not depend on the others or on `threads`.
 
     Args:
-        policy: Plays every open seat; or a dict with a policy for each role. It is copied, so
-            the object that you pass stays as it is.
+        policy: Plays every open seat; or a dict with a policy for each role or agent. It is
+            copied, so the object that you pass stays as it is.
         per_agent: Also keep each open seat's `action` and `reward`, over "agent" too.
             And over "participant", which counts the background too: the `effective_action`, the
             `payoff`, and the world's traits, such as `productivity`.
@@ -75,8 +76,9 @@ def simulate(
         if agents:
             agents.keep(batch, round_, actions, episode)
 
-    _run_batches(world, lambda batch: groups, seeds, keep, threads, progress)
-    runs = results.dataset(policy)
+    reason = _run_seeds(world, lambda batch: groups, seeds, keep, threads, progress)
+    runs = results.dataset(groups[0].policy if isinstance(policy, type) else policy)
+    runs.attrs |= {"played_alone": reason} if reason else {}
     return agents.added_to(runs) if agents else runs
 
 
@@ -91,48 +93,64 @@ def seat_returns(
     returns = np.zeros((len(seeds), len(world.seats)))
 
     def keep(batch: slice, round_: int, actions: Actions, step: Step, episode: Episode) -> None:
-        returns[batch] += step.rewards
+        returns[batch] = returns[batch] + step.rewards if round_ else step.rewards
 
     groups_for = groups if callable(groups) else lambda batch: groups
-    _run_batches(world, groups_for, seeds, keep, None, progress)
+    _run_seeds(world, groups_for, seeds, keep, None, progress)
     if not np.isfinite(returns).all():
         raise UsageError(f"{world!r} gave a reward of NaN or infinity.")
     return returns
 
 
-def _run_batches(
+def _run_seeds(
     world: World,
     groups_for: Callable[[slice], Sequence[Group]],
     seeds: Sequence[int],
-    keep: Callable[[slice, int, Actions, Step, Episode], None],
+    keep: Keep,
     threads: int | None,
     progress: Progress | None,
-) -> None:
+) -> str | None:
+    """Returns why the seeds had to be played one by one, if they had."""
     threads = available_threads() if threads is None else checked("threads", threads, Count)
     cost = total_cost(world.cost_estimate, groups_for(slice(0, 1)))
     batches, workers = _plan(len(seeds), cost, threads)
-    stop = threading.Event()
+    n_rounds, unreported = world.max_cycles, float(len(seeds))
 
-    def run(batch: slice) -> None:
-        allow_threads(max(1, threads // workers))
-        streams = Streams(seeds[batch])
-        episode, team = world.start(streams), Team(groups_for(batch), world.seats, streams)
-        for round_, (actions, step) in enumerate(play(episode, team, world.max_cycles)):
-            if stop.is_set():
-                return
-            keep(batch, round_, actions, step, episode)
-            if progress:
-                progress(len(streams) / world.max_cycles)
+    def keep_and_report(batch: slice, *outcome: Any) -> None:
+        nonlocal unreported
+        keep(batch, *outcome)
+        if progress and unreported > 1e-9:  # seeds that are played again count once
+            unreported -= (amount := (batch.stop - batch.start) / n_rounds)
+            progress(amount)
 
-    # The calling thread only waits, so Ctrl-C reaches it at once, even during a long kernel.
-    pool = ThreadPoolExecutor(workers, "coadapt-simulate")
-    try:
-        finished, _ = wait([pool.submit(run, b) for b in batches], return_when=FIRST_EXCEPTION)
-        for future in finished:
-            future.result()
-    finally:
-        stop.set()
-        pool.shutdown(wait=False, cancel_futures=True)
+    def play_batches(batches: Sequence[slice], keep: Keep, rounds: int) -> None:
+        stop, n_workers = threading.Event(), min(workers, len(batches))
+
+        def run(batch: slice) -> None:
+            allow_threads(max(1, threads // n_workers))
+            streams = Streams(seeds[batch])
+            episode, team = world.start(streams), Team(groups_for(batch), world.seats, streams)
+            for round_, (actions, step) in enumerate(play(episode, team, rounds)):
+                if stop.is_set():
+                    return
+                keep(batch, round_, actions, step, episode)
+
+        # The calling thread only waits, so Ctrl-C reaches it at once, even during a long kernel.
+        pool, may_wait = ThreadPoolExecutor(n_workers, "coadapt-simulate"), False
+        try:
+            finished, _ = wait([pool.submit(run, b) for b in batches], return_when=FIRST_EXCEPTION)
+            may_wait = True
+            for future in finished:
+                future.result()
+        finally:
+            stop.set()
+            pool.shutdown(wait=may_wait, cancel_futures=True)
+
+    kept = keep_and_report if progress else keep
+    if policies := list(users_policies([world, groups_for(slice(None))])):
+        return play_independently(play_batches, batches, kept, n_rounds, seeds, policies)
+    play_batches(batches, kept, n_rounds)
+    return None
 
 
 def _plan(n_seeds: int, cost: Cost, threads: int) -> tuple[list[slice], int]:

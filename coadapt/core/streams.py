@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import ArrayLike, NDArray
 
 from coadapt.core.errors import UsageError
@@ -53,14 +54,24 @@ class Streams:
     """
 
     def __init__(self, seeds: Sequence[int], episode: int = 0, branch: tuple[int, ...] = ()):
-        self.seeds = tuple(seeds)
+        self._seeds = tuple(seeds)
         self.episode = episode
         self._branch = branch
         self._ahead = np.empty((len(seeds), 0))
         self._used = 0
 
     def __len__(self) -> int:
-        return len(self.seeds)
+        return len(self._seeds)
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        if self._branch[:1] == (_POLICY,):
+            raise UsageError(
+                "A policy is not told the seeds, from which it could work out the world's draws. "
+                "For a seed of its own in each world, call streams.each(lambda rng: "
+                "rng.integers(2**63))."
+            )
+        return self._seeds
 
     def next_episode(self) -> "Streams":
         return Streams(self.seeds, self.episode + 1)
@@ -78,7 +89,7 @@ class Streams:
 
     def take(self, positions: Iterable[int]) -> "Streams":
         """The streams of some of the replicates, from their start."""
-        return Streams([self.seeds[i] for i in positions], self.episode, self._branch)
+        return Streams([self._seeds[i] for i in positions], self.episode, self._branch)
 
     def for_policy(self, first_seat: int) -> "Streams":
         """The branch of the policy that starts at this seat, whoever holds the other seats."""
@@ -130,7 +141,18 @@ class Streams:
 
     def _spawn(self, purpose: int) -> list[np.random.Generator]:
         key = (self.episode, *self._branch, purpose)
-        return [
-            np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=key)))
-            for seed in self.seeds
-        ]
+        sequences = (np.random.SeedSequence(seed, spawn_key=key) for seed in self._seeds)
+        return [np.random.Generator(np.random.SFC64(_Sealed(one))) for one in sequences]  # type: ignore[arg-type]
+
+
+class _Sealed(ISpawnableSeedSequence):
+    """A generator shows its seed sequence to whoever holds it. This one does not show the seed."""
+
+    def __init__(self, sequence: np.random.SeedSequence) -> None:
+        self._sequence = sequence
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return self._sequence.generate_state(n_words, dtype)
+
+    def spawn(self, n_children: int) -> list[Any]:
+        return list(map(_Sealed, self._sequence.spawn(n_children)))

@@ -1,8 +1,7 @@
 """Policies in their seats: who plays where, and one checked `act` for all of them."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,14 +9,18 @@ from coadapt.core.actions import checked_actions
 from coadapt.core.arrays import Actions, Floats, Indices, as_slice
 from coadapt.core.cost import Cost, require_memory
 from coadapt.core.errors import UsageError
-from coadapt.core.frozen import read_only
+from coadapt.core.frozen import copied, read_only
+from coadapt.core.names import unknown
 from coadapt.core.observation import Observation, ObservationCache
+from coadapt.core.parameters import Parameters
+from coadapt.core.per_agent import PerAgent
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
+from coadapt.core.trainable import known_state
 
 Policies = Policy | Mapping[str, Policy]
-"""One policy for all seats, or one for each role."""
+"""One policy for all seats, or one for each role or agent, by name."""
 
 
 class Group(NamedTuple):
@@ -27,24 +30,63 @@ class Group(NamedTuple):
     seats: Seats
 
 
+def role_of_agent(name: str) -> str | None:
+    role, _, number = name.rpartition("_")
+    return role if number.isdecimal() else None
+
+
 def groups_of(policies: Policies, seats: Seats) -> list[Group]:
     if not isinstance(policies, Mapping):
         return [Group(policies, seats)]
-    groups = [Group(policy, seats.take(seats.with_role(role))) for role, policy in policies.items()]
-    if missing := [role for role in seats.role_names if role not in policies]:
-        raise UsageError(f"No policy was given for the role {missing[0]!r}.")
-    return [group for group in groups if len(group.seats)]
+    agents, roles = _by_agent(policies, seats)
+    if missing := without_policy(policies, seats):
+        raise UsageError(f"No policy was given for {missing}.")
+    named = list(agents.values())
+    positions = {role: np.setdiff1d(seats.with_role(role), named) for role in roles}
+    positions |= {name: np.array([position]) for name, position in agents.items()}
+    return [Group(policies[key], seats.take(at)) for key, at in positions.items() if len(at)]
+
+
+def without_policy(policies: Mapping[str, Policy], seats: Seats) -> str | None:
+    """A role or an agent among `seats` that a line-up leaves out."""
+    agents, roles = _by_agent(policies, seats)
+    for role in (role for role in seats.role_names if role not in roles):
+        if len(left := np.setdiff1d(seats.with_role(role), list(agents.values()))):
+            return seats.take(left[:1]).names[0] if agents else f"the role {role!r}"
+    return None
+
+
+def _by_agent(policies: Mapping[str, Policy], seats: Seats) -> tuple[dict[str, int], list[str]]:
+    """The positions of the agents that a line-up names among `seats`, and the roles it names."""
+    roles = [key for key in policies if key in seats.game.roles]
+    if len(roles) == len(policies):
+        return {}, roles
+    known = [*seats.game.roles, *seats.game.all_seats().names]
+    if others := policies.keys() - set(known):
+        raise unknown("role or agent", others.pop(), known)
+    return {name: i for i, name in enumerate(seats.names) if name in policies}, roles
 
 
 def assign(policies: Policies, seats: Seats) -> list[Group]:
     """Give every seat its policy, or say why that cannot be done."""
-    groups = groups_of(policies, seats)
+    groups = [Group(_ready(policy), taken) for policy, taken in groups_of(policies, seats)]
     for policy, taken in groups:
-        require_policy(policy)
         if reason := policy.incompatibility(taken):
             raise UsageError(f"{policy!r} cannot play here: {reason}.")
         require_memory(policy.cost_estimate(taken).n_bytes, f"{policy!r} in {len(taken):,} seats")
     return groups
+
+
+def _ready(given: Any) -> Policy:
+    """A class for one agent as a policy; and a policy that was played by hand with what it has
+    learned, which its next `reset` would forget."""
+    if isinstance(given, type) and hasattr(given, "act") and not issubclass(given, Parameters):
+        return PerAgent(given)
+    require_policy(given)
+    can_load = type(given).load_state_dict is not Policy.load_state_dict
+    if given._was_reset and can_load and (state := known_state(given)):
+        return cast(Policy, copied(given).with_state(state, given.trained_on))
+    return cast(Policy, given)
 
 
 def share(seats: Seats, populations: Iterable[tuple[Policies, Indices]]) -> list[Group]:
@@ -76,7 +118,7 @@ class Team:
     """
 
     def __init__(self, groups: Sequence[Group], seats: Seats, streams: Streams) -> None:
-        self.policies = [copy.deepcopy(group.policy) for group in groups]
+        self.policies = [copied(group.policy) for group in groups]
         self._seats = [group.seats for group in groups]
         self._positions = [as_slice(np.searchsorted(seats.numbers, s.numbers)) for s in self._seats]
         self._shape = (len(streams), len(seats))

@@ -1,6 +1,7 @@
 """The part of a policy that training and saving use: its state, and where that came from."""
 
 import copy
+import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self, cast
 
@@ -11,6 +12,7 @@ from coadapt.core.parameters import Parameters, build, settings_of
 from coadapt.core.seats import Seats
 from coadapt.core.state import State, checksum, flatten
 from coadapt.core.trained_on import TrainedOn
+from coadapt.core.training_record import TrainingRecord
 
 
 class Trainable(Parameters):
@@ -23,9 +25,12 @@ class Trainable(Parameters):
 
     # Annotations would make these parameters.
     trained_on = cast("TrainedOn | None", None)
+    training_record = cast("TrainingRecord | None", None)
+    """How `train` made it; None if it is untrained, or was trained elsewhere."""
     initial_state = cast("State", FrozenDict())
     """The state that it starts every episode from; empty if it is untrained."""
     _shown_at_first: str | None = None
+    _was_reset = False
 
     def state_dict(self) -> State:
         """What it has learned, by name; of the first world, if it plays in several."""
@@ -39,7 +44,7 @@ class Trainable(Parameters):
     def with_state(self, state: State, trained_on: TrainedOn | None) -> Self:
         """Take a copy of `state`, and return this policy."""
         self.trained_on, self.initial_state = trained_on, copy.deepcopy(state)
-        self._shown_at_first = None
+        self._shown_at_first, self._was_reset = None, False
         if state:
             self.load_state_dict(self.initial_state)
             # A user's `state_dict` may show something else, or fail, until the next `reset`.
@@ -53,6 +58,7 @@ class Trainable(Parameters):
         for name in self.fixed_by_training if state else ():
             if _content(getattr(policy, name)) != _content(getattr(self, name)):
                 raise UsageError(f"{self!r} was trained with its {name}, so that cannot change.")
+        policy.training_record = record_after(self, changes)
         return policy.with_state(state, self.trained_on)
 
     def trained_rows(self, seats: Seats, n_rows: int) -> Indices:
@@ -79,6 +85,15 @@ def known_state(policy: Trainable) -> State:
     """What `policy` has learned in play, or else the state that it was given to start from."""
     shown, at_first = _shown(policy), policy._shown_at_first
     return policy.initial_state if at_first and at_first == checksum(flatten(shown)) else shown
+
+
+def record_after(policy: Trainable, changes: Mapping[str, Any]) -> TrainingRecord | None:
+    """Its record, once these parameters are changed."""
+    if (record := policy.training_record) is None:
+        return None
+    before = settings_of(policy) | policy.parameters
+    new = {k: _content(v) for k, v in changes.items() if _content(v) != _content(before.get(k))}
+    return dataclasses.replace(record, changes={**record.changes, **new})
 
 
 def _shown(policy: Trainable) -> State:

@@ -28,6 +28,18 @@ from coadapt.core.world import World
 
 _USES_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
 _CACHED_FUNCTION = type(functools.cache(len))
+_PICKLED_ANYWAY = (
+    type,
+    FunctionType,
+    pickle.PickleBuffer,
+    bytes,
+    int,
+    float,
+    list,
+    tuple,
+    dict,
+    type(os.environ),
+)
 
 
 def is_users(definition: Any) -> bool:
@@ -88,6 +100,8 @@ class UserCode:
         """The names that are read of each of the user's modules."""
         self.environment: dict[str, str | None] = {}
         self.state_encoders: dict[str, Any] = {}
+        self.generators: list[Any] = []
+        """Those that were left out of the hashes."""
         self._unsendable: list[str] = []
         self._unknowable: list[str] = []
         self._labels: dict[Any, str] = {}
@@ -129,6 +143,7 @@ class UserCode:
         if type(value) is str:
             return b"text " + value.encode(errors="backslashreplace")
         if isinstance(value, self._ignored):
+            self.generators.append(value)
             return "a generator"
         if type(value) in (set, frozenset):
             return sorted(self._digest(item, name) for item in value)
@@ -149,6 +164,9 @@ class UserCode:
         if isinstance(value, type | FunctionType) and is_users(value):
             return self._define(value)
         self.note_states(value)
+        if not _has_a_pickle(value):
+            self._unsendable.append(f"{name} holds a {type(value).__name__}")
+            return type(value).__name__
         return None
 
     def note_states(self, value: Any) -> None:
@@ -232,6 +250,15 @@ def _is_users_package(name: str) -> bool:
     if name in sys.modules or not (spec := importlib.util.find_spec(name)):
         return is_users_module(sys.modules.get(name))
     return any(map(is_users_file, spec.submodule_search_locations or [spec.origin or "built-in"]))
+
+
+def _has_a_pickle(value: Any) -> bool:
+    if isinstance(value, _PICKLED_ANYWAY) or type(value) in CodePickler.dispatch_table:
+        return True
+    try:
+        return bool(value.__reduce_ex__(5))
+    except (pickle.PicklingError, NotImplementedError, RuntimeError, TypeError):
+        return False
 
 
 def _is_written(name: str, member: Any) -> bool:

@@ -34,6 +34,8 @@ class Record(NamedTuple):
 
     description: str
     dtype: type = float
+    secret: bool = False
+    """Whether agents must not learn it. Infos then show 0 until the last step."""
 
 
 class Display(NamedTuple):
@@ -57,7 +59,7 @@ class Step(NamedTuple):
 
 
 class Episode(ABC):
-    """W replicates of a world in play. It never writes to an array that it has returned."""
+    """W replicates of a world in play. What `advance` returns is copied, so it may reuse arrays."""
 
     observation: Observation
     """What the open seats see now. The constructor sets the first one."""
@@ -65,19 +67,19 @@ class Episode(ABC):
     """What the open seats did last. `advance` may set it, where the actions that take effect
     differ from those that were chosen."""
     _last_rewards: Floats | None = None
+    _may_reuse_arrays = True
+
+    def __init_subclass__(cls) -> None:
+        cls._may_reuse_arrays = not cls.__module__.startswith("coadapt.")
 
     def step(self, actions: Actions) -> Step:
         """Play one round. `actions` is (W, n), as `checked_actions` returns them."""
         shape = self.observation.shape
         require_shape("actions", actions.shape, shape)
         self.actions = read_only(actions)
-        step = self.advance(actions)
-        observation, rewards, records = (
-            step[0],
-            np.asarray(step[1], float),
-            np.asarray(step[2], float),
-        )
-        if rewards is not step[1] or records is not step[2] or type(step) is not Step:
+        observation, rewards, records = step = self.advance(actions)
+        if self._may_reuse_arrays:
+            rewards, records = np.array(rewards, float), np.array(records, float)
             step = Step(observation, rewards, records)
         if not rewards.shape == observation.shape == shape or records.shape[:-1] != shape[:1]:
             raise UsageError(

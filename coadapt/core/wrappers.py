@@ -107,6 +107,4 @@ class EpisodeWrapper(Episode):
 
 
 def refuse_assignment(wrapper: WorldWrapper, name: str, value: Any) -> None:
-    raise AttributeError(
-        f"{wrapper!r} never changes. Make it anew, around a world with that {name}."
-    )
+    raise AttributeError(f"{wrapper!r} never changes. To set {name}, make it anew.")

@@ -112,7 +112,7 @@ class _Weeks(Episode):
             self._pay,
             self._is_shared,
         )
-        return Step(Observation(self._layout, shares, own), rewards, records)
+        return Step(Observation.around(self._layout, shares, own), rewards, records)
 
 
 @kernel

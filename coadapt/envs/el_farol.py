@@ -92,7 +92,13 @@ class ElFarol(Parameters, World):
         """A drawn schedule adds to the bar's own."""
         if "capacity" in changes and 0 in dict(self.capacity_schedule):
             raise UsageError("A drawn capacity would never hold: the schedule sets it in week 0.")
-        schedule = dict(self.capacity_schedule) | dict(self.replace(**changes).capacity_schedule)
+        drawn = dict(self.replace(**{"capacity_schedule": (), **changes}).capacity_schedule)
+        if (last := max(drawn, default=0)) >= self.max_cycles:
+            raise UsageError(
+                f"The schedule's week {last} never comes: max_cycles is {self.max_cycles}, "
+                "and weeks count from 0."
+            )
+        schedule = dict(self.capacity_schedule) | drawn
         return super().with_hidden(**changes | {"capacity_schedule": schedule})
 
     @property
@@ -138,7 +144,7 @@ class ElFarol(Parameters, World):
         return {
             "attendance": Record("Attendance", int),
             "societal_benefit": Record("Societal benefit", int),
-            "capacity": Record("Capacity", int),
+            "capacity": Record("Capacity", int, secret=bool(self.capacity_schedule)),
         }
 
     @property
@@ -210,7 +216,7 @@ class _Bar(Episode):
             self._capacity[replicates] = capacity
 
     def _observe(self, own: Features) -> Observation:
-        return Observation(self._layout, self._history[:, : self._layout.n_shared], own)
+        return Observation.around(self._layout, self._history[:, : self._layout.n_shared], own)
 
 
 @kernel

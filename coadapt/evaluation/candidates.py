@@ -1,23 +1,26 @@
 """The policies under test, and where each can play."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, cast
 
 from coadapt.core.errors import NotInThisGameError, UsageError
 from coadapt.core.names import letters
-from coadapt.core.policy import class_name
+from coadapt.core.policy import Policy
 from coadapt.core.simulation import begin, play
 from coadapt.core.streams import Streams
-from coadapt.core.team import Policies, groups_of
+from coadapt.core.team import Policies, groups_of, role_of_agent, without_policy
 from coadapt.core.world import World, require_world
+from coadapt.evaluation.pooling import difference_besides_seed
 from coadapt.registry import entries
 from coadapt.training.resolve import resolve_policy
+
+_MOST_NAMED = 4
 
 
 def candidates_from(given: Any, roles: Collection[str]) -> dict[str, list[Policies]]:
     """The trainings of each, by the names to show.
 
-    A list holds independent trainings. A dict whose keys are roles is one line-up, as in
+    A list holds independent trainings. A dict whose keys are roles or agents is one line-up, as in
     `simulate`, and any other dict holds rivals.
     """
     if isinstance(given, Mapping) and not _is_line_up(given, roles):
@@ -31,8 +34,11 @@ def candidates_from(given: Any, roles: Collection[str]) -> dict[str, list[Polici
 
 def label_of(player: Policies) -> str:
     if isinstance(player, Mapping):
-        return ", ".join(f"{role}: {policy!r}" for role, policy in player.items())
-    return repr(player)
+        if len(player) > _MOST_NAMED:
+            return f"a line-up of {len(player)}"
+        return ", ".join(f"{role}: {label_of(policy)}" for role, policy in player.items())
+    record = player.training_record
+    return repr(player) + (", unfinished" if record and not record.finished else "")
 
 
 def _trainings(given: Any, roles: Collection[str]) -> list[Policies]:
@@ -40,34 +46,28 @@ def _trainings(given: Any, roles: Collection[str]) -> list[Policies]:
         return [player_from(given, roles)]
     if not given:
         raise UsageError("The list of trainings is empty.")
-    trainings = [player_from(one, roles) for one in given]
-    for other in trainings:
-        if algorithm_of(other) != algorithm_of(trainings[0]):
+    first, *others = trainings = [player_from(one, roles) for one in given]
+    for other in others:
+        if difference := difference_besides_seed(first, other):
             raise UsageError(
-                f"A list holds trainings of one algorithm, unlike "
-                f"{label_of(trainings[0])} and {label_of(other)}. Pass rivals as a dict: "
+                f"A list holds trainings of one algorithm that differ only in their seed, unlike "
+                f"{label_of(first)} and {label_of(other)}: {difference}. Pass rivals as a dict: "
                 '{"a name": policy, ...}.'
             )
     return trainings
 
 
-def algorithm_of(player: Policies) -> Any:
-    """What the trainings of one algorithm have in common."""
-    if isinstance(player, Mapping):
-        return {role: algorithm_of(policy) for role, policy in player.items()}
-    return class_name(player), player.trainer_settings()
-
-
 def _is_line_up(given: Mapping[Any, Any], roles: Collection[str]) -> bool:
     if not given:
         raise UsageError("The dict of policies is empty.")
-    if all(key in roles for key in given):
+    are_seats = [key in roles or role_of_agent(str(key)) in roles for key in given]
+    if all(are_seats):
         return True
     like_roles = [key for key in given if letters(str(key)).rstrip("s") in map(letters, roles)]
-    if len(given) > 1 and (len(like_roles) == len(given) or any(key in roles for key in given)):
+    if len(given) > 1 and (len(like_roles) == len(given) or any(are_seats)):
         raise UsageError(
-            f"The keys {list(given)} must be either all roles ({', '.join(sorted(roles))}), for "
-            "one line-up, or all names of rivals that do not resemble roles."
+            f"The keys {list(given)} must be either all roles ({', '.join(sorted(roles))}) or "
+            "agents, for one line-up, or all names of rivals that resemble neither."
         )
     return False
 
@@ -75,7 +75,7 @@ def _is_line_up(given: Mapping[Any, Any], roles: Collection[str]) -> bool:
 def player_from(given: Any, roles: Collection[str]) -> Policies:
     if isinstance(given, Mapping):
         if not _is_line_up(given, roles):
-            raise UsageError(f"A line-up's keys must be roles, unlike {list(given)}.")
+            raise UsageError(f"A line-up's keys must be roles or agents, unlike {list(given)}.")
         if any(isinstance(policy, list) for policy in given.values()):
             raise UsageError("A role takes one policy. For several trainings, list their line-ups.")
         return {role: resolve_policy(policy) for role, policy in given.items()}
@@ -88,9 +88,9 @@ def reason_to_skip(player: Policies, world: World) -> str | None:
     """Two trial rounds also find a policy that reads fields or rules which this game lacks."""
     seats = world.seats
     if isinstance(player, Mapping):
-        if missing := [role for role in seats.role_names if role not in player]:
-            return f"It has no policy for a {missing[0]}."
-        player = in_roles(player, world)
+        player = cast("Mapping[str, Policy]", in_roles(player, world))
+        if missing := without_policy(player, seats):
+            return f"It has no policy for {missing}."
     for policy, taken in groups_of(player, seats):
         if reason := policy.incompatibility(taken):
             return f"{reason[0].upper()}{reason[1:]}."
@@ -107,10 +107,11 @@ def reason_to_skip(player: Policies, world: World) -> str | None:
 
 
 def in_roles(player: Policies, world: World) -> Policies:
-    """A line-up without the roles that this world does not have."""
+    """A line-up without the roles and agents that this world does not have."""
     if not isinstance(player, Mapping):
         return player
-    return {role: policy for role, policy in player.items() if role in world.seats.game.roles}
+    known = {*world.seats.game.roles, *world.seats.names}
+    return {key: policy for key, policy in player.items() if key in known}
 
 
 def populations_from(given: Any, world: World) -> dict[str, Policies]:

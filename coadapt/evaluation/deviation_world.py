@@ -48,7 +48,9 @@ class _Deviation(EpisodeWrapper):
         super().__init__(deviation, deviation.world.start(streams))
 
     def observe(self, observation: Observation) -> Observation:
-        return Observation(observation.layout, observation.shared, observation.own[self._seat])
+        return Observation.around(
+            observation.layout, observation.shared, observation.own[self._seat]
+        )
 
     def advance(self, actions: Actions) -> Step:
         before = self.episode.observation

@@ -26,6 +26,7 @@ from coadapt.training.loop import train
 
 BEST_RESPONSE_STEPS = 100_000
 _BEST_RESPONSE_WORLDS = 32
+_MOST_CONSTANTS = 100  # each costs a run, and a run's cost grows with the actions too
 _ROUNDING = 1e-9
 
 
@@ -68,7 +69,8 @@ class Deviations:
     ) -> dict[str, Trial]:
         """Try the constant actions and these deviators in each role, and perhaps train one."""
         seats, best = self._world.seats, {}
-        constants = {f"Fixed(action={a})": Fixed(action=a) for a in range(seats.game.n_actions)}
+        actions = np.unique(np.linspace(0, seats.game.n_actions - 1, _MOST_CONSTANTS).round())
+        constants = {f"Fixed(action={a:.0f})": Fixed(action=a) for a in actions}
         deviators = with_more(constants, more_deviators)
         for role in seats.role_names:
             trials = [
@@ -134,9 +136,9 @@ def measured_gains(trial: Trial, seeds: Sequence[int], conforming: Floats) -> Fl
 
 def _returns(world: DeviationWorld, deviators: Sequence[Policy], seeds: Sequence[int]) -> Floats:
     """(deviators, seeds), from one batch."""
-    rows = [deviator for deviator in deviators for _ in seeds]
+    rows, each = [one for one in deviators for _ in seeds], [*seeds] * len(deviators)
     returns = seat_returns(
-        world, lambda at: [Group(_ByReplicate(rows[at]), world.seats)], [*seeds] * len(deviators)
+        world, lambda at: [Group(_ByReplicate(rows[at], each[at]), world.seats)], each
     )
     return returns.reshape(len(deviators), -1)
 
@@ -168,8 +170,8 @@ def _best_responses(world: World, steps: int) -> dict[str, Policy]:
 class _ByReplicate(Policy):
     """Another policy in each replicate. One batch then pays the world's overhead only once."""
 
-    def __init__(self, policies: Sequence[Policy]) -> None:
-        self._policies = policies
+    def __init__(self, policies: Sequence[Policy], seeds: Sequence[int]) -> None:
+        self._policies, self._seeds = policies, seeds
 
     def __repr__(self) -> str:
         return "A deviator"
@@ -179,7 +181,7 @@ class _ByReplicate(Policy):
         for _, alike in itertools.groupby(range(len(streams)), lambda i: id(self._policies[i])):
             rows = list(alike)
             # Streams of another episode, since the population may draw from this seat's own.
-            own = streams.take(rows).next_episode()
+            own = Streams([self._seeds[row] for row in rows], episode=1)
             team = Team([Group(self._policies[rows[0]], seats)], seats, own)
             self._teams.append((slice(rows[0], rows[-1] + 1), team))
         self._seen: list[Observation] = []
@@ -205,4 +207,6 @@ class _ByReplicate(Policy):
         return self._policies[0].cost_estimate(seats)
 
     def _split(self, seen: Observation) -> list[Observation]:
-        return [Observation(seen.layout, seen.shared[at], seen.own[at]) for at, _ in self._teams]
+        return [
+            Observation.around(seen.layout, seen.shared[at], seen.own[at]) for at, _ in self._teams
+        ]

@@ -15,6 +15,7 @@ from coadapt.core.team import Policies
 from coadapt.evaluation import USUAL_RUNS
 from coadapt.evaluation.candidates import candidates_from, in_roles, reason_to_skip
 from coadapt.evaluation.plays import Play, play_scenario
+from coadapt.evaluation.pooling import is_trained, members_of, without_copies
 from coadapt.evaluation.reference_runs import stored
 from coadapt.evaluation.results import Evaluation
 from coadapt.evaluation.suite import OPEN_LOOP, Contest, contests_of, evaluation_seeds, select
@@ -39,8 +40,8 @@ def evaluate(
 
     Args:
         policy: A policy, a class for one agent, an SB3 model, a built-in name, "file.py:Class" or
-            the path of a saved policy. Or a dict with one of these for each role. Or a list of
-            independent trainings. Or a dict of several rivals, by the names to show.
+            the path of a saved policy. Or a dict with one of these for each role or agent. Or a
+            list of trainings that differ only in their seed. Or a dict of rivals, by their names.
         scenarios: Names such as "el_farol/everyone", a world's name for all of its scenarios, or
             "el_farol/ranked"; or your own worlds and `Scenario`s. By default the suite, or, for a
             policy that can play none of it, the other registered worlds.
@@ -61,7 +62,7 @@ def evaluate(
     suite = {key: contest for key, contest in known.items() if contest.entry.in_suite}
     chosen = suite if scenarios is None else select(scenarios)
     roles = {role for c in (known | chosen).values() for role in c.world.seats.game.roles}
-    candidates = candidates_from(policy, roles)
+    candidates = {k: without_copies(v) for k, v in candidates_from(policy, roles).items()}
     if name is not None:
         if len(candidates) > 1:
             raise UsageError("name is for a single policy. The keys of a dict name several.")
@@ -76,7 +77,7 @@ def evaluate(
 
     n_plays = sum(len(trainings) for one in players.values() for trainings in one.values())
     parts = iter(weighted(progress, [1] * n_plays, len(seeds)))
-    frames, curves = [], {}
+    frames, curves, remarks = [], {}, {}
     for key, by_name in players.items():
         contest, plays = chosen[key], {}
         can_deviate = exploitability and contest.world.seats.is_everyone
@@ -95,6 +96,8 @@ def evaluate(
                     play_scenario(contest, player, seeds, deviates, best_response, next(parts))
                     for player in trainings
                 ]
+            if remark := plays[label][0].remark:
+                remarks[label] = remark
             curves[key, label] = np.array([play.rewards for play in plays[label]])
         frames += [
             pd.DataFrame(
@@ -106,9 +109,10 @@ def evaluate(
         ]
     unplayed = {key: contest for key, contest in chosen.items() if key not in players}
     played = {key: chosen[key] for key in players}
-    return Evaluation(
-        pd.concat(frames, ignore_index=True), curves, list(candidates), skipped, played, unplayed
-    )
+    members = {k: [one for p in v for one in members_of(p).values()] for k, v in candidates.items()}
+    records = {k: [one.training_record for one in v if is_trained(one)] for k, v in members.items()}
+    table = pd.concat(frames, ignore_index=True)
+    return Evaluation(table, curves, list(candidates), skipped, played, unplayed, records, remarks)
 
 
 def _players(

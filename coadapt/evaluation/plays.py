@@ -33,6 +33,8 @@ class Play(NamedTuple):
     """By column, a value for each seed or for all."""
     rewards: Floats
     """(seeds, rounds)"""
+    remark: str | None = None
+    """Why its seeds were played one by one, if they were."""
 
 
 def play_scenario(
@@ -71,7 +73,7 @@ def play_scenario(
         if mean_interval(gains).high < 0:  # it would rather not deviate, and its loss is no credit
             gains, deviator = np.zeros(len(seeds)), "none"
         measured |= {"exploitability": gains, "deviator": deviator}
-    return Play(measured, np.concatenate(rewards))
+    return Play(measured, np.concatenate(rewards), runs.attrs.get("played_alone"))
 
 
 def _measure(contest: Contest, runs: xr.Dataset) -> dict[str, Any]:

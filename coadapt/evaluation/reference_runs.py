@@ -41,7 +41,7 @@ def write_reference_runs(entry: WorldEntry) -> None:
     assert entry.reference_runs
     seeds, runs = _SEEDS, {}
     for name, contest in contests_of([entry]).items():
-        measured, rewards = play_scenario(
+        measured, rewards, _ = play_scenario(
             contest, entry.reference, seeds, contest.world.seats.is_everyone
         )
         # The rewards of single rounds serve only for curves.

@@ -13,6 +13,7 @@ from coadapt.evaluation.marl_eval import marl_eval
 from coadapt.evaluation.scores import Scores
 from coadapt.evaluation.suite import FIRST_EVALUATION_SEED, SUITE_VERSION
 from coadapt.jobs.output_folder import OutputFolder
+from coadapt.reports.output import write_data
 from coadapt.reports.result import Result
 from coadapt.reports.section import Section, Table
 
@@ -40,7 +41,8 @@ class Evaluation(Scores, Result):
     def tables(self) -> list[Table]:
         """Each world's metrics, the verdicts and what was skipped, and last the overall scores."""
         by_world = [tables.metrics(self, entry) for entry in self.worlds.values()]
-        return [*by_world, *tables.verdicts(self), *tables.comparisons(self), *tables.overall(self)]
+        kinds = (tables.verdicts, tables.comparisons, tables.trainings, tables.overall)
+        return [*by_world, *(table for kind in kinds for table in kind(self))]
 
     def report(self) -> tuple[str, list[Section]]:
         profiles, headline, verdicts = (
@@ -58,7 +60,6 @@ class Evaluation(Scores, Result):
                 overall, columns=["world", "policy", "overall", "low", "high"]
             ),
             "evaluation_summary": self.summary.reset_index(),
-            "evaluation_runs": self.runs,
             "evaluation_exploitability": self.exploitability.reset_index(),
             "performance_profiles": profiles,
             "learning_curves": figures.episode_curve_data(self.curves),
@@ -72,7 +73,7 @@ class Evaluation(Scores, Result):
         overview = Section(
             "Summary",
             [method],
-            headline or verdicts,
+            [*(headline or verdicts), *tables.trainings(self)],
             [
                 *figures.scores(self),
                 *figures.profiles(self, profiles),
@@ -96,6 +97,8 @@ class Evaluation(Scores, Result):
         return False if self.policies else super()._check_folder(folder)
 
     def write_to(self, folder: OutputFolder) -> Path:
-        page = super().write_to(folder)
+        folder.clear(self.FILES)
+        # All else follows from the runs, so they are safe before anything is computed or drawn.
+        write_data(self.runs.assign(suite_version=SUITE_VERSION), "evaluation_runs", folder)
         folder.write_bytes("marl_eval.json", json.dumps(marl_eval(self)).encode())
-        return page
+        return self._write_page(folder)

@@ -12,7 +12,9 @@ from coadapt.core.arrays import Floats
 from coadapt.core.errors import UsageError
 from coadapt.core.names import find, look_up, unknown
 from coadapt.core.scenario import Metric
+from coadapt.core.training_record import TrainingRecord
 from coadapt.evaluation import leaderboard
+from coadapt.evaluation.pooling import were_trained_in
 from coadapt.evaluation.statistics import (
     Estimate,
     Statistic,
@@ -23,6 +25,7 @@ from coadapt.evaluation.statistics import (
     probability_of_improvement,
 )
 from coadapt.evaluation.suite import EXPLOITABILITY, Contest, metrics_of
+from coadapt.jobs.identity import identity_of
 from coadapt.registry import RUN_LABELS, WorldEntry
 
 
@@ -49,6 +52,10 @@ class Scores:
     """The scenarios that were played, by name."""
     unplayed: Mapping[str, Contest] = dataclasses.field(default_factory=dict)
     """Those that every candidate skipped."""
+    records: Mapping[str, Sequence[TrainingRecord | None]] = dataclasses.field(default_factory=dict)
+    """By candidate, the record of each trained policy in it; None for one that has no record."""
+    remarks: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """By policy, why its seeds were played one by one."""
 
     def estimate(self, scenario: str, policy: str, metric: str = "return") -> Estimate:
         """The interquartile mean of the episodes, averaged over the trainings. Exploitability is
@@ -64,16 +71,23 @@ class Scores:
 
     def overall(self, world: str, policy: str | None = None) -> Estimate:
         """The mean score in the world's ranked scenarios. A sole candidate need not be named."""
-        if policy is None and len(self.candidates) > 1:
-            raise UsageError(f"Say whose overall score: one of {list(self.candidates)}.")
-        policy = self.candidates[0] if policy is None else policy
-        return pooled_interval(self.values(self.ranked(world), policy, "score"))
+        return pooled_interval(self.values(self.ranked(world), self._named(policy), "score"))
+
+    def ranked_and_trained_in(self, world: str, policy: str) -> list[str]:
+        """The ranked scenarios of a world's leaderboard that were among its training worlds."""
+        records, entry = list(filter(None, self.records.get(policy, ()))), self._entry(world)
+        scenarios = entry.scenarios_by_full_name
+        return [k for k in entry.ranked if records and were_trained_in(records, scenarios[k].world)]
 
     def rank(self, world: str, policy: str | None = None) -> int:
         """The place that its overall score would take on the world's leaderboard, from 1."""
         others = leaderboard.overall_scores(self._entry(world))
         if not others:
             raise UsageError(f"{world} has no leaderboard.")
+        if own := self.ranked_and_trained_in(world, self._named(policy)):
+            raise UsageError(
+                f"A policy that was trained in {own[0]} is a specialist, and has no rank."
+            )
         value = round(self.overall(world, policy).value, leaderboard.DECIMALS)
         return 1 + sum(other.value > value for other in others.values())
 
@@ -144,7 +158,7 @@ class Scores:
         if missing := [name for name in names if not self._is_ranked(name, entry)]:
             raise UsageError(
                 f"An overall score needs all the ranked scenarios, {entry.short_name}/ranked, but "
-                f"{missing[0]} was not played."
+                f"{missing[0]} was not played as it is registered."
             )
         return names
 
@@ -188,6 +202,11 @@ class Scores:
             return Estimate(0.0, 0.0, 0.0)
         return paired_interval(ours, theirs, _statistic(self._metric(where[0], metric)))
 
+    def _named(self, policy: str | None) -> str:
+        if policy is None and len(self.candidates) > 1:
+            raise UsageError(f"Say whose overall score: one of {list(self.candidates)}.")
+        return self.candidates[0] if policy is None else policy
+
     def _metric(self, scenario: str, name: str) -> Metric:
         """A score is a rescaled return."""
         return metrics_of(self.contests[scenario].entry)["return" if name == "score" else name]
@@ -199,7 +218,12 @@ class Scores:
     def _is_ranked(self, name: str, entry: WorldEntry) -> bool:
         """Whether it was played, and is not a scenario of the user's that only has its name."""
         contest, own = self.contests.get(name), entry.scenarios_by_full_name.get(name)
-        return contest is not None and (own is None or own.anchors == contest.anchors)
+        if contest is None or own is None:
+            return contest is not None
+        return own.anchors == contest.anchors and (
+            own.world is contest.world
+            or identity_of({"world": own.world}) == identity_of({"world": contest.world})
+        )
 
     def _why_missing(self, scenario: str, policy: str, metric: str) -> UsageError:
         if reason := self.skipped.get((scenario, policy)):

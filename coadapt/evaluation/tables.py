@@ -1,9 +1,11 @@
 """An evaluation as tables for reading."""
 
 import itertools
+from collections.abc import Iterator
 
 import pandas as pd
 
+from coadapt.core.training_record import TrainingRecord
 from coadapt.evaluation import leaderboard
 from coadapt.evaluation.scores import Scores
 from coadapt.evaluation.suite import EXPLOITABILITY, metrics_of
@@ -23,7 +25,9 @@ def overall(result: Scores) -> list[Table]:
         for policy in (name for name in scored if name in result.candidates):
             row = {"world": world, "policy": policy, "trainings": result.n_trainings(policy)}
             row["overall score"] = f"{result.overall(world, policy):.2f}"
-            if n_others:
+            if n_others and result.ranked_and_trained_in(world, policy):
+                row["rank"] = "none: a specialist"
+            elif n_others:
                 row["rank"] = f"{result.rank(world, policy)} of {n_others + 1}"
             lead = result.compare(world, policy, entry.reference_label).difference
             row[f"score − {_reference(result)}'s"] = f"{lead:+.2f}"
@@ -33,6 +37,42 @@ def overall(result: Scores) -> list[Table]:
     cells = without_repeats(pd.DataFrame(rows).fillna(""), "world")
     note = "0 is the best open-loop policy, and 1 the best specialist, in each ranked scenario."
     return [Table("Overall", cells, f"{note} {_one_training_note(result)}".strip())]
+
+
+def trainings(result: Scores) -> list[Table]:
+    """How each trained candidate was trained, and whatever limits the trust in its scores."""
+    rows = []
+    for policy in dict.fromkeys([*result.candidates, *result.remarks]):
+        records = list(filter(None, result.records.get(policy, ())))
+        row = {
+            "policy": policy,
+            "algorithm": "; ".join(dict.fromkeys(record.algorithm for record in records)),
+            "agent-steps": "; ".join(dict.fromkeys(map(_steps, records))),
+            "remarks": " ".join(_remarks(result, policy)),
+        }
+        rows += [row] if records or row["remarks"] else []
+    return [Table("Trainings", _used(rows))] if rows else []
+
+
+def _steps(record: TrainingRecord) -> str:
+    if record.finished:
+        return f"{record.budget:,}"
+    return f"{'a part' if record.steps is None else format(record.steps, ',')} of {record.budget:,}"
+
+
+def _remarks(result: Scores, policy: str) -> Iterator[str]:
+    given = result.records.get(policy, ())
+    records = [earlier for record in filter(None, given) for earlier in record.lineage()]
+    if not all(record is None or record.finished for record in given):
+        yield "Its training is unfinished."
+    if len(records) > len(list(filter(None, given))):
+        yield "It went on from an earlier training."
+    if None in given or any(isinstance(record.start_from, str) for record in records):
+        yield "It has training with no record, which may have been in these very scenarios."
+    if own := [k for world in result.worlds for k in result.ranked_and_trained_in(world, policy)]:
+        yield f"It is a specialist, trained in {', '.join(own)}."
+    if policy in result.remarks:
+        yield result.remarks[policy]
 
 
 def comparisons(result: Scores) -> list[Table]:

@@ -16,12 +16,11 @@ import numpy as np
 
 from coadapt.core import version
 from coadapt.core.errors import UsageError
+from coadapt.core.independence import PROCESS_LOCK
 from coadapt.core.seats import STATE_ENCODERS
 from coadapt.core.user_code import CodePickler, UserCode
 from coadapt.core.user_files import is_users_module
 
-# Modules, and the generators that a trainer may seed, belong to all the threads of a process.
-PROCESS_LOCK = threading.RLock()
 _REGISTRY_LOCK = threading.Lock()
 
 

@@ -21,7 +21,7 @@ from coadapt.jobs.output_folder import is_unused
 
 Identity = dict[str, Any]
 
-_DESCRIBED = {"_call", "_overrides", "_shown_at_first", "initial_state", "trained_on"}
+_NOT_ATTRIBUTES = {"_call", "_overrides", *vars(Trainable)}
 
 
 class Settings(dict[str, Any]):
@@ -75,7 +75,7 @@ def _settings(value: Parameters, code: UserCode, name: str) -> Settings:
         data["announced"] = announced
     if is_users(cls):  # it may have been given attributes besides its parameters
         code.note_states(value)
-        own = vars(value).keys() - _DESCRIBED - value.parameters.keys()
+        own = vars(value).keys() - _NOT_ATTRIBUTES - value.parameters.keys()
         kept = (k for k in sorted(own) if not isinstance(getattr(cls, k, None), cached_property))
         data |= {"attributes": code.add({k: vars(value)[k] for k in kept}, cls.__name__)}
     found = Settings({k: describe(item, code, k) for k, item in {"class": cls, **data}.items()})
@@ -83,7 +83,9 @@ def _settings(value: Parameters, code: UserCode, name: str) -> Settings:
     return found
 
 
-def difference(there: Any, here: Any, where: str = "") -> str | None:
+def difference(
+    there: Any, here: Any, where: str = "", sides: tuple[str, str] = ("there", "here")
+) -> str | None:
     """Where a stored identity differs from a live one, in words. A setting that a later release
     added makes no difference at its default."""
     if there == here:
@@ -97,10 +99,11 @@ def difference(there: Any, here: Any, where: str = "") -> str | None:
     else:
         pairs = []
     if pairs:
-        return next(filter(None, (difference(*pair) for pair in pairs)), None)
+        return next(filter(None, (difference(*pair, sides) for pair in pairs)), None)
     if ".code." in where:
         return f"your code differs in {where.partition('.code.')[2]}"
-    return f"{where.lstrip('.')} is {reprlib.repr(there)} there and {reprlib.repr(here)} here"
+    values = f"{reprlib.repr(there)} {sides[0]} and {reprlib.repr(here)} {sides[1]}"
+    return f"{where.lstrip('.')} is {values}"
 
 
 def default_folder(usual: Path, identity: Any, holds: Callable[[Path, Any], bool]) -> Path:

@@ -3,10 +3,12 @@
 import base64
 import dataclasses
 import io
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import jinja2
+import matplotlib.text
 import pandas as pd
 from rich import box
 from rich.console import Console
@@ -28,6 +30,7 @@ def write_report(title: str, sections: Sequence[Section], folder: OutputFolder) 
     for section in sections:
         for name, data in section.data.items():
             write_data(data, name, folder)
+    for section in sections:
         for picture in section.pictures:
             png = write_picture(picture, folder)
             images[picture.name] = base64.b64encode(png).decode()
@@ -70,6 +73,9 @@ def write_data(data: pd.DataFrame, name: str, folder: OutputFolder) -> None:
 
 def write_picture(picture: Picture, folder: OutputFolder) -> bytes:
     """As PNG and PDF. Returns the PNG."""
+    for text in picture.figure.findobj(matplotlib.text.Text):
+        if text.get_text() and "mathdefault" not in text.get_text():  # not a tick of a log axis
+            text.set_parse_math(False)  # a user's dollar signs stay text
     contents = {"png": io.BytesIO(), "pdf": io.BytesIO()}
     for kind, content in contents.items():
         picture.figure.savefig(content, format=kind, dpi=150)
@@ -90,10 +96,14 @@ def print_table(table: Table, console: Console) -> None:
 
 
 def as_text(tables: Iterable[Table]) -> str:
-    text = io.StringIO()
+    """In characters that the terminal's encoding has."""
+    text = io.TextIOWrapper(
+        io.BytesIO(), getattr(sys.stdout, "encoding", None) or "utf-8", "replace", ""
+    )
     for table in tables:
         print_table(table, Console(file=text, width=140, force_jupyter=False))
-    return text.getvalue()
+    text.seek(0)
+    return text.read()
 
 
 def without_repeats(cells: pd.DataFrame, column: str) -> pd.DataFrame:

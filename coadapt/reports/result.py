@@ -38,10 +38,12 @@ class Result(ABC):
         return require_no_benchmark(folder)
 
     def write_to(self, folder: OutputFolder) -> Path:
-        title, sections = self.report()
         folder.clear(self.FILES)
+        return self._write_page(folder)
+
+    def _write_page(self, folder: OutputFolder) -> Path:
         folder.write_bytes("tables.tex", self.to_latex().encode())
-        return write_report(title, sections, folder)
+        return write_report(*self.report(), folder)
 
 
 def holds_benchmark(folder: OutputFolder) -> bool:

@@ -1,9 +1,11 @@
 """The work of one piece, as a worker does it."""
 
 import traceback
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from coadapt.core.independence import PlayedAloneWarning
 from coadapt.core.policy import Policy
 from coadapt.core.simulation import simulate
 from coadapt.core.world import World
@@ -17,13 +19,16 @@ class Result(NamedTuple):
     arrays: Arrays
     policy: Policy | None = None
     """Of a training."""
+    remark: str | None = None
+    """Why its seeds were played one by one, if they were."""
 
 
 def play(content: bytes, seeds: Sequence[int]) -> Result | str:
     """The piece's result, or the reason that it failed."""
     try:
         with opened(content) as ((world, policy), _):
-            return Result(_records(simulate(world, policy, seeds, threads=1)))
+            runs = _simulate(world, policy, seeds)
+            return Result(_records(runs), None, runs.attrs.get("played_alone"))
     except (Exception, SystemExit):
         return traceback.format_exc()
 
@@ -31,10 +36,15 @@ def play(content: bytes, seeds: Sequence[int]) -> Result | str:
 def score(world: World, n_episodes: int, training: Training) -> Result:
     """Each record is the trained policy's mean over the same evaluation episodes."""
     episodes = range(FIRST_EVALUATION_SEED, FIRST_EVALUATION_SEED + n_episodes)
-    runs = simulate(world, training.policy, episodes, threads=1)
+    runs = _simulate(world, training.policy, episodes)
     arrays = {name: values.mean(0, keepdims=True) for name, values in _records(runs).items()}
     arrays |= {CURVE + name: column.to_numpy()[None] for name, column in training.curve.items()}
-    return Result(arrays, training.policy)
+    return Result(arrays, training.policy, runs.attrs.get("played_alone"))
+
+
+def _simulate(world: World, policy: Policy, seeds: Sequence[int]) -> Any:
+    warnings.simplefilter("ignore", PlayedAloneWarning)  # the sweep's own process gives it
+    return simulate(world, policy, seeds, threads=1)
 
 
 def _records(runs: Any) -> Arrays:

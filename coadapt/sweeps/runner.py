@@ -7,11 +7,13 @@ import contextlib
 import dataclasses
 import functools
 import shutil
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from coadapt.core.errors import UsageError
+from coadapt.core.independence import PlayedAloneWarning
 from coadapt.core.progress import Progress
 from coadapt.jobs.by_value import Parcel, versions
 from coadapt.jobs.files import write_csv
@@ -65,7 +67,9 @@ def run_study(
             if isinstance(outcome, str):
                 failures[results.describe(missing[number])] = outcome
             else:
-                results.write(folder, missing[number], *outcome)
+                results.write(folder, missing[number], outcome.arrays, outcome.policy)
+                if outcome.remark:
+                    warnings.warn(outcome.remark, PlayedAloneWarning, stacklevel=1)
                 shutil.rmtree(_training_folder(results, number), ignore_errors=True)
 
         @functools.lru_cache(1)

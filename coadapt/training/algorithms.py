@@ -72,6 +72,11 @@ def _trainer(
     policy = resolve_policy(given, {**loading, **first}, loader)
     if trained_by := policy.trainer_settings():
         name, kept = trained_by
+        if name not in TRAINERS:  # a name from a file must never choose code to run
+            raise UsageError(
+                f"{policy!r} was trained by {name}, which is not built in. Pass its class as the "
+                "algorithm, and this policy as start_from."
+            )
         return resolve_trainer(name, kept | rest)[0], policy
     trainer = OnlineTrainer(policy)
     return trainer.replace(**rest) if rest else trainer, policy if policy.trained_on else None

@@ -21,7 +21,7 @@ from coadapt.training.trainer import Trainer
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT, FORMAT_VERSION = "coadapt training", 2
+FORMAT, FORMAT_VERSION = storage.TRAINING_FORMAT, 2
 MANIFEST, CHECKPOINT, TENSORBOARD = storage.TRAINING_MANIFEST, "checkpoint.npz", "tensorboard"
 _CURVE = "learning_curve.csv"
 _FILES = (MANIFEST, CHECKPOINT, "learning_curve.*", "losses.csv", TENSORBOARD, *storage.FILES)

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from coadapt.core.actions import checked_actions
 from coadapt.core.alternatives import checked_worlds
 from coadapt.core.errors import UsageError
-from coadapt.core.frozen import read_only
+from coadapt.core.frozen import copied, read_only
 from coadapt.core.parameters import Steps, WorldCount, checked
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.progress import Progress
@@ -24,6 +25,7 @@ from coadapt.jobs.identity import Identity, identity_of
 from coadapt.training.algorithms import resolve_trainer
 from coadapt.training.checkpoints import Checkpoint, TrainingFolder
 from coadapt.training.log import TrainingLog
+from coadapt.training.recorder import Recorder
 from coadapt.training.signals import deferred_signals
 from coadapt.training.trainer import Losses, Setup, Transition
 from coadapt.training.worlds import TrainingWorlds
@@ -150,16 +152,18 @@ class TrainingRun:
     @cached_property
     def identity(self) -> Identity:
         """All that decides the result, the user's code included."""
-        return identity_of(
-            {
-                "worlds": self.worlds,
-                "algorithm": self.recipe,
-                "start_from": self.start_from,
-                "steps": self.steps,
-                "n_worlds": self.n_worlds,
-                "seed": self.seed,
-            }
-        )
+        return identity_of(self._definition)
+
+    @property
+    def _definition(self) -> dict[str, Any]:
+        return {
+            "worlds": self.worlds,
+            "algorithm": self.recipe,
+            "start_from": self.start_from,
+            "steps": self.steps,
+            "n_worlds": self.n_worlds,
+            "seed": self.seed,
+        }
 
     def play_in(
         self,
@@ -221,12 +225,17 @@ class TrainingRun:
                 f"The worlds take turns by episode, and {self.steps:,} steps end before the last "
                 "one's turn. Raise steps, or lower max_cycles."
             )
-        self._trainer = trainer = copy.deepcopy(self.recipe)
+        self._recorder = Recorder(self._definition)
+        self._trainer = trainer = copied(self.recipe)
+        if torch := sys.modules.get("torch"):  # the caller may be inside `no_grad`
+            cleanup.enter_context(torch.enable_grad())
         self._log, self._steps_done = TrainingLog(self.worlds), 0
         seats_by_world = tuple(world.seats for world in self.worlds)
         layouts = tuple(world.state_layout for world in self.worlds)
         (seed,) = spawn_seeds(self.seed, "trainer", 1)
-        self._setup = Setup(seats_by_world, self.n_worlds, self.steps, seed, layouts, batch.state)
+        self._setup = Setup(
+            seats_by_world, self.n_worlds, self.steps, seed, layouts, batch.state, batch.games
+        )
         state = unflatten(resume) if resume else None
         episode = batch.begin(state["worlds"]["episode"] if state else 0)
 
@@ -262,7 +271,13 @@ class TrainingRun:
         self._steps_done += self._steps_per_round
         progress = min(self._steps_done / self.steps, 1.0)
         transition = Transition(
-            before, actions, step.rewards, step.observation, batch.is_over, progress
+            before,
+            actions,
+            step.rewards,
+            step.observation,
+            batch.is_over,
+            progress,
+            batch.reward_scales,
         )
         losses = guarded(trainer.update, transition) or {}
         if not isinstance(losses, Mapping):
@@ -274,6 +289,7 @@ class TrainingRun:
         policy: Policy = guarded(self._trainer.policy)
         require_policy(policy)
         policy.trained_on = policy.trained_on or self._setup.trained_on
+        policy.training_record = self._recorder.after(self._steps_done)
         return policy
 
     def _checkpoint(self) -> Checkpoint:

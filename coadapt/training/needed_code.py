@@ -25,9 +25,16 @@ def reference_to(value: Any, folder: Path) -> dict[str, Any]:
     return {
         "name": defined.__name__,
         "module": defined.__module__.partition("#")[0],
-        "file": os.path.relpath(file, folder.resolve()) if file and is_users_file(file) else None,
+        "file": _path_from(folder, file) if file and is_users_file(file) else None,
         "instance": is_instance,
     }
+
+
+def _path_from(folder: Path, file: str) -> str:
+    try:
+        return Path(os.path.relpath(file, folder.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return Path(file).as_posix()
 
 
 def digests_of(policy: Policy) -> dict[str, str]:
@@ -35,7 +42,9 @@ def digests_of(policy: Policy) -> dict[str, str]:
     encoder or a module is checked by what it gives instead."""
     code = UserCode(counts_generators=False)
     code.add([type(policy), getattr(policy, "agent_class", None)], "the policy")
-    return {_PYTHON: _python(), **code.digests} if code.digests else {}
+    trained = policy.training_record.code if policy.training_record else {}
+    kept = {name: digest for name, digest in code.digests.items() if trained.get(name, digest)}
+    return {_PYTHON: _python(), **kept} if kept else {}
 
 
 def require_unedited(policy: Policy, saved: Any, folder: Path) -> None:

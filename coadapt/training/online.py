@@ -31,7 +31,7 @@ class OnlineTrainer(Trainer):
     def replace(self, /, **changes: Any) -> Self:
         if "networks" in changes:
             raise UsageError(
-                f"{self!r} has no networks. That is for IPPO, MAPPO, PPO, A2C and DQN."
+                f"{self!r} has no networks. That is for IPPO, MAPPO, PQN, PPO, A2C and DQN."
             )
         return type(self)(self.learner.replace(**changes))
 

@@ -14,7 +14,8 @@ from signal import SIGINT
 from typing import Any, NamedTuple, TypeVar
 
 from coadapt.core.errors import UsageError
-from coadapt.jobs.by_value import PROCESS_LOCK, Parcel, opened
+from coadapt.core.independence import PROCESS_LOCK
+from coadapt.jobs.by_value import Parcel, opened
 from coadapt.jobs.identity import Identity
 from coadapt.jobs.workers import Workers, outcomes
 from coadapt.training.checkpoints import TrainingFolder

@@ -9,10 +9,10 @@ from typing import Any
 from coadapt.core.errors import UsageError
 from coadapt.core.names import find, letters
 from coadapt.core.parameters import build
+from coadapt.core.per_agent import PerAgent
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.user_files import Loader, names_code
 from coadapt.policies.catalogue import POLICIES
-from coadapt.policies.per_agent import PerAgent
 from coadapt.training.storage import MANIFEST, load_policy, saved_files
 from coadapt.training.trainer import Trainer
 

@@ -158,7 +158,7 @@ class _SB3Trainer(Trainer):
 
     def _deliver(self, transition: Transition, following: Observation) -> None:
         self._unfinished = None
-        observations, rewards = following.flat(), transition.rewards / self._setup.game.reward_scale
+        observations, rewards = following.flat(), transition.rewards / transition.reward_scales
         last = transition.next_observation.flat() if transition.truncated else None
         for learner, env in zip(self._learners, self._envs, strict=True):
             env.receive(observations, rewards, last)

@@ -3,6 +3,7 @@
 Loading runs no code from them. A user's own classes are only named there: see `needed_code`.
 """
 
+import dataclasses
 import io
 import operator
 import pkgutil
@@ -19,6 +20,7 @@ from coadapt.core.policy import Policy, require_policy
 from coadapt.core.state import State, flatten, unflatten
 from coadapt.core.trainable import known_state
 from coadapt.core.trained_on import TrainedOn
+from coadapt.core.training_record import TrainingRecord
 from coadapt.core.version import __version__
 from coadapt.jobs.files import (
     DamagedFileError,
@@ -32,16 +34,18 @@ from coadapt.jobs.output_folder import FolderTakenError, OutputFolder
 from coadapt.policies.catalogue import POLICIES
 from coadapt.training import format_1
 from coadapt.training.needed_code import NeededCode, digests_of, reference_to, require_unedited
+from coadapt.training.old_identity import old_record
 
 FORMAT, FORMAT_VERSION = "coadapt policy", 3
 _VERSIONS = range(1, FORMAT_VERSION + 1)
 MANIFEST, TABLES = "policy.json", "tables.npz"
-TRAINING_MANIFEST = "training.json"
+TRAINING_FORMAT, TRAINING_MANIFEST = "coadapt training", "training.json"
+_WAITING = ".new"
 FILES = (MANIFEST, TABLES, "network_*.zip")
 
 _OUR_CLASSES = {
     **{name: f"coadapt.policies:{name}" for name in POLICIES},
-    "PerAgent": "coadapt.policies.per_agent:PerAgent",
+    "PerAgent": "coadapt.core.per_agent:PerAgent",
     "ActorPolicy": "coadapt.policies.neural.actor:ActorPolicy",
     "SB3Policy": "coadapt.policies.neural.sb3:SB3Policy",
     "TorchPolicy": "coadapt.policies.neural.torch_policy:TorchPolicy",
@@ -62,9 +66,14 @@ def require_no_policy(folder: OutputFolder) -> None:
 
 
 def write_files(files: Mapping[str, bytes], folder: OutputFolder, inside: str = ".") -> None:
+    """The manifest decides which policy the folder holds. So the new files wait beside the old
+    ones until it is replaced, and a kill at any moment leaves one whole policy."""
+    waiting = [name for name in files if name != MANIFEST]
     for name, content in files.items():
-        with folder.write_own(f"{inside}/{name}") as file:
+        with folder.write_own(f"{inside}/{name}{_WAITING * (name in waiting)}") as file:
             file.write(content)
+    for name in waiting:
+        (folder.path / inside / (name + _WAITING)).replace(folder.path / inside / name)
 
 
 def policy_files(policy: Policy, folder: Path) -> dict[str, bytes]:
@@ -100,6 +109,7 @@ def policy_files(policy: Policy, folder: Path) -> dict[str, bytes]:
         "needs": needs,
         "code_sha256": digests_of(policy),
         "trained_on": policy.trained_on and policy.trained_on.to_json(),
+        "training": policy.training_record and dataclasses.asdict(policy.training_record),
         "sha256": {name: sha256(content) for name, content in files.items()},
     }
     write_manifest(manifest := io.BytesIO(), FORMAT, FORMAT_VERSION, content)
@@ -147,6 +157,7 @@ def load_policy(
         else:
             state = _read_state(manifest["sha256"], folder)
         trained_on = manifest["trained_on"] and TrainedOn.from_json(manifest["trained_on"])
+        record = _record(manifest, folder)
         own_class, name = manifest["code"], str(manifest["policy"])
         settings, needs = dict(manifest["parameters"]), dict(manifest["needs"])
         for reference in filter(None, [own_class, *needs.values()]):
@@ -167,6 +178,7 @@ def load_policy(
     for key, reference in needs.items():
         settings[key] = needed.value(key, reference, changes.pop(key, None))
     policy = cls.restore(settings, state, trained_on, trust)
+    policy.training_record = record
     if not checked("allow_edits", allow_edits, Flag):
         require_unedited(policy, manifest.get("code_sha256"), folder)
     return policy.replace(**changes) if changes else policy
@@ -178,12 +190,26 @@ def load_with(folder: Path, code: Sequence[Any], objects: Mapping[str, Any]) -> 
     return load_policy(folder, code=code, **{k: objects[k] for k in needs if k in objects})
 
 
+def _record(manifest: Mapping[str, Any], folder: Path) -> TrainingRecord | None:
+    if "training" in manifest:
+        return manifest["training"] and TrainingRecord.from_json(manifest["training"])
+    if not (folder / TRAINING_MANIFEST).exists():
+        return None
+    beside = read_manifest(folder / TRAINING_MANIFEST, TRAINING_FORMAT, (1, 2))
+    return old_record(beside) if beside["format_version"] == 1 else None
+
+
 def _read_state(checksums: Mapping[str, str], folder: Path) -> State:
     state: State = {}
     for name, checksum in checksums.items():
         _require_plain_name(name)
-        if sha256(content := (folder / name).read_bytes()) != checksum:
-            raise DamagedFileError(folder / name, "its checksum does not match.")
+        found = (
+            path.read_bytes()
+            for path in (folder / name, folder / (name + _WAITING))
+            if path.exists()
+        )
+        if (content := next((one for one in found if sha256(one) == checksum), None)) is None:
+            raise DamagedFileError(folder / name, "it is missing, or its checksum does not match.")
         state |= unflatten(arrays_in(content, folder / name)) if name == TABLES else {name: content}
     return state
 

@@ -3,6 +3,7 @@
 import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from coadapt.core.state import State
 from coadapt.core.streams import Streams
 from coadapt.core.trainable import known_state
 from coadapt.core.trained_on import TrainedOn
+from coadapt.training.worlds import common_game
 
 Losses = Mapping[str, float]
 """By name, such as "policy_loss", or "firm/policy_loss" for one role's."""
@@ -45,11 +47,13 @@ class Setup:
     state: Callable[[], Features]
     """The worlds' global state, (W, D): before the round in `act`, and after it in `update`.
     A state that is smaller than the largest of `state_layouts` is padded with zeros."""
+    games: Callable[[], Sequence[Game]]
+    """The game of each replicate in the current episode, with its own rules."""
 
-    @property
+    @cached_property
     def game(self) -> Game:
-        """That of the first world. The others have the same fields and actions."""
-        return self.seats_by_world[0].game
+        """What all the worlds have in common. Reading a rule in which they differ is an error."""
+        return common_game([seats.game for seats in self.seats_by_world])
 
     @property
     def trained_on(self) -> TrainedOn:
@@ -64,7 +68,7 @@ class Setup:
                 f"This trainer needs the same open seats in every world, but they differ ({counts} "
                 'seats). IPPO with networks="shared" or "role" takes such worlds.'
             )
-        return self.seats_by_world[0]
+        return Seats(self.game, self.seats_by_world[0].numbers)
 
 
 class Transition(NamedTuple):
@@ -80,6 +84,8 @@ class Transition(NamedTuple):
     """Whether the episode ends here. It never terminates, so bootstrap from `next_observation`."""
     progress: float
     """The share of the budget that is now spent: 1 in the last round."""
+    reward_scales: Floats
+    """(W, 1): the size of a typical reward in each replicate's game."""
 
 
 class Trainer(Parameters, ABC):

@@ -7,10 +7,11 @@ import numpy as np
 
 from coadapt.core.arrays import Actions, Features, require_shape
 from coadapt.core.cost import require_memory
-from coadapt.core.frozen import read_only
+from coadapt.core.errors import UsageError
+from coadapt.core.frozen import FrozenGameTable, read_only
 from coadapt.core.joined import JoinedEpisode
 from coadapt.core.observation import Observation
-from coadapt.core.seats import Seats
+from coadapt.core.seats import Game, Seats
 from coadapt.core.state import State
 from coadapt.core.streams import Streams, spawn_seeds
 from coadapt.core.world import Step, World
@@ -59,8 +60,15 @@ class TrainingWorlds:
         self._batch = JoinedEpisode(worlds, streams, self._n_records, self._state_size)
         self.episode, self.round, self._length = episode, 0, worlds[0].max_cycles
         self._played: list[Actions] = []
-        seats = worlds[0].seats
+        self._games = [world.seats.game for world in worlds]
+        self.reward_scales = read_only(
+            np.array([[game.reward_scale] for game in self._games], float)
+        )
+        seats = Seats(common_game(self._games), worlds[0].seats.numbers)
         return seats, streams.for_policy(int(seats.numbers[0]))
+
+    def games(self) -> Sequence[Game]:
+        return tuple(self._games)
 
     @property
     def is_over(self) -> bool:
@@ -92,3 +100,39 @@ class TrainingWorlds:
         """After `begin`, play the rounds that the checkpoint had behind it."""
         for actions in state["actions"]:
             self.step(actions.astype(np.int64))
+
+
+def common_game(games: Sequence[Game]) -> Game:
+    """The first, without any rule or reward scale that is not the same in all."""
+    first, *others = {id(game): game for game in games}.values()
+    rules = {
+        k: v
+        for k, v in first.rules.items()
+        if all(np.array_equal(g.rules.get(k, np.nan), v) for g in others)
+    }
+    has_one_scale = all(game.reward_scale == first.reward_scale for game in others)
+    if has_one_scale and len(rules) == len(first.rules):
+        return first
+    common = object.__new__(Game if has_one_scale else _GameOfManyScales)
+    vars(common).update(vars(first), rules=_CommonRules(rules))
+    return common
+
+
+class _CommonRules(FrozenGameTable[float]):
+    def __missing__(self, name: str) -> float:
+        raise UsageError(
+            f"The worlds of this training do not all have the same {name}. Read each replicate's "
+            "from setup.games(), in reset."
+        )
+
+
+class _GameOfManyScales(Game):
+    def __repr__(self) -> str:
+        return f"Game({self.name!r})"
+
+    @property
+    def reward_scale(self) -> float:
+        raise UsageError(
+            "The worlds of this training differ in their reward_scale. Divide the rewards by "
+            "transition.reward_scales."
+        )

@@ -6,6 +6,8 @@ import pettingzoo
 import pytest
 from support import BUILT_IN, every_id
 
+from coadapt.core import ids
+
 # For each round, weighted sums of the rewards and of the observations.
 PINNED = {
     "el_farol-v0": (

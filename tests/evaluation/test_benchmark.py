@@ -44,7 +44,8 @@ from coadapt.policies import StatelessQ
 
 class Slow(StatelessQ):
     def act(self, observation):
-        if pathlib.Path("out/Slow/training_0/policy.json").exists() and pathlib.Path("stall").exists():
+        first = pathlib.Path("out/Slow/training_0/training.json")
+        if os.path.exists("stall") and first.exists() and '"finished": true' in first.read_text():
             pathlib.Path("stalled").touch()
             time.sleep(100)
         return super().act(observation)

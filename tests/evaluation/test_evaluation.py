@@ -203,7 +203,7 @@ def test_training_never_meets_an_evaluation_seed():
 
     class Spy(coadapt.policies.UCB):
         def reset(self, seats, streams):
-            met.extend(streams.seeds)
+            met.extend(streams._seeds)
             super().reset(seats, streams)
 
     for seed in (0, FIRST_EVALUATION_SEED):
@@ -218,7 +218,7 @@ def test_a_dict_by_role_is_one_line_up_as_in_simulate():
     expected = coadapt.simulate(SCENARIOS["uptake/small"].world, line_up, seeds)["mean_return"]
     alone = coadapt.evaluate(line_up, ["uptake/small", SMALL], runs=8)
     assert len(alone.candidates) == 1
-    assert list(alone.skipped.values()) == ["It has no policy for a patron."]
+    assert list(alone.skipped.values()) == ["It has no policy for the role 'patron'."]
     among = coadapt.evaluate({"team": line_up, "coin": CoinFlip()}, "uptake/small", runs=8)
     for result in (alone, among):
         returns = result.runs.set_index("policy").loc[result.candidates[0], "return"]

@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import ROOT, assert_same_play
+from support import ROOT, assert_same_play, refuses
 
 import coadapt
 
@@ -43,6 +43,13 @@ def test_an_unfinished_training_that_normalises_resumes(tmp_path):
     assert told[0] >= 850
 
 
+def test_a_training_that_started_from_a_policy_among_trained_agents_resumes(tmp_path):
+    folder, told = shutil.copytree(DATA / "trainings/among_trained", tmp_path / "out"), []
+    resumed = MADE["train_among_trained"](out=folder, progress=told.append)
+    assert told[0] == 850
+    assert resumed.curve.equals(MADE["train_among_trained"]().curve)
+
+
 def test_an_unfinished_training_of_sb3_resumes(tmp_path):
     folder, told = shutil.copytree(DATA / "trainings/A2C", tmp_path / "out"), []
     assert not MADE["train"]("A2C", out=folder, progress=told.append).interrupted
@@ -56,6 +63,11 @@ def test_a_finished_training_returns_at_once(name, tmp_path):
     assert rounds == []
     world = MADE["WORLDS"][MADE["TRAININGS"][name][0]]
     assert_same_play(world, policy, coadapt.load_policy(DATA / "trainings/unbroken" / name))
+
+
+def test_an_unfinished_training_of_a_users_code_names_its_upgrade_step(tmp_path):
+    with refuses("your own code", "the version that began it"):
+        MADE["train"]("own", out=shutil.copytree(DATA / "trainings/own", tmp_path / "out"))
 
 
 def test_a_benchmark_keeps_its_trainings(tmp_path):

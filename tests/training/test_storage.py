@@ -53,8 +53,8 @@ def test_saved_policies_are_protected_and_checked(tmp_path):
     with refuses("already holds"):
         coadapt.save_policy(Fixed(), tmp_path)
     manifest = tmp_path / "policy.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 2', '"format_version": 3'))
-    with refuses("version 3", "Upgrade"):
+    manifest.write_text(manifest.read_text().replace('"format_version": 3', '"format_version": 4'))
+    with refuses("version 4", "Upgrade"):
         coadapt.load_policy(tmp_path)
 
 

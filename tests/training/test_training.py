@@ -1,6 +1,7 @@
 """`train`, with every kind of trainer."""
 
 import random
+from typing import Any
 
 import numpy as np
 import pytest
@@ -106,7 +107,7 @@ class Recorder(coadapt.Trainer):
         pass
 
     def reset(self, seats, streams):
-        self.seen.append(("reset", len(seats), streams.seeds))
+        self.seen.append(("reset", len(seats), streams._seeds))
 
     def act(self, observation):
         return np.ones(observation.shape)
@@ -309,3 +310,58 @@ def test_a_users_learner_keeps_its_own_attributes_through_training_and_replace()
     assert (changed.bonus, changed.alpha, changed.epsilon) == (50, 1, 0.8)
     assert repr(changed.replace(bonus=7)) == "Cheerful(bonus=7, alpha=1.0, epsilon=0.8)"
     assert coadapt.train(BAR, changed, steps=20 * 75).policy.state_dict()["q"].min() >= 49
+
+
+class Ledger(coadapt.Trainer):
+    """Notes what it is told of each replicate's game."""
+
+    told: Any = None
+
+    def start(self, setup):
+        self.setup = setup
+
+    def warm_start(self, policy):
+        pass
+
+    def act(self, observation):
+        return np.ones(observation.shape)
+
+    def update(self, transition):
+        self.told(self.setup, transition)
+
+    def policy(self):
+        return Fixed()
+
+
+def scaled_bar(capacity, scale):
+    return BAR.replace(capacity=capacity, uncrowded_payoff=scale, crowded_payoff=-scale)
+
+
+def test_a_trainer_is_told_each_replicates_own_rules_and_never_just_the_firsts():
+    def told(setup, transition):
+        assert [game.rules["capacity"] for game in setup.games()] == [4, 20]
+        assert (transition.rewards / transition.reward_scales)[:, 0].tolist() == [-1, 1]
+        assert setup.game.rules["n_agents"] == 20
+        with refuses("same capacity", "setup.games()"):
+            setup.seats.game.rules["capacity"]
+        with refuses("transition.reward_scales"):
+            print(setup.game.reward_scale)
+
+    bars = [scaled_bar(4, 1), scaled_bar(20, 100)]
+    assert len(coadapt.train(bars, Ledger(told=told), steps=80, n_worlds=2).curve) == 2
+
+
+@pytest.mark.parametrize("algorithm", ["IPPO", "A2C"])
+def test_the_unit_of_one_worlds_rewards_does_not_change_what_is_learned(algorithm):
+    lists = ([scaled_bar(4, 1), scaled_bar(16, scale)] for scale in (1, 128))
+    plain, scaled = (coadapt.train(one, algorithm, steps=4000, n_worlds=2).curve for one in lists)
+    assert plain["attendance"].equals(scaled["attendance"])
+
+
+def test_a_users_trainer_learns_inside_no_grad():
+    def told(setup, transition):
+        assert torch.is_grad_enabled()
+
+    with torch.no_grad():
+        coadapt.train(BAR, Ledger(told=told), steps=20)
+        assert not torch.is_grad_enabled()

@@ -300,4 +300,4 @@ class Economy(Episode):
         if self._identity is not None:
             identity = np.broadcast_to(self._identity[:, None], (*own.shape[:2], 1))
             own = np.concatenate([own, identity], axis=2, dtype=np.float32)
-        return Observation(self._layout, shared, own)
+        return Observation.around(self._layout, shared, own)

@@ -97,28 +97,28 @@ class ActorPolicy(NetworkSettings, Policy):
     sample: Annotated[Flag, "Draw each action, rather than take the best."] = True
 
     def __repr__(self) -> str:
-        count, kind = len(self._state["actors"]), "recurrent " if self.recurrent else ""
+        count, kind = len(self.initial_state["actors"]), "recurrent " if self.recurrent else ""
         greedy = "" if self.sample else ", greedy"
         return f"{self.algorithm}({count} trained {kind}network{'s' * (count > 1)}{greedy})"
 
     def state_dict(self) -> State:
         """`actors` has a row of weights for each network. So have any critics, to train further,
         and, if it normalises them, the sums of its `observations`."""
-        return dict(getattr(self, "_state", {}))
+        return super().state_dict()
 
     def load_state_dict(self, state: State) -> None:
         if self.trained_on is None or len(state["actors"]) != self.trained_on.n_networks(
             self.networks
         ):
             raise UsageError("These weights are not those of the seats that were trained.")
-        self._state = state
+        self.initial_state = state
 
     def trainer_settings(self) -> tuple[str, dict[str, Any]]:
         return self.algorithm, {**self.trained_with, **self.network_settings}
 
     def reset(self, seats: Seats, streams: Streams) -> None:
         assert self.trained_on
-        game, state, stacks = seats.game, self._state, list[Seated]()
+        game, state, stacks = seats.game, self.initial_state, list[Seated]()
         for block in blocks_of(seats, self.trained_on, self.networks):
             normaliser, weights = None, torch.from_numpy(state["actors"][block.networks])
             if self.normalize_observations:
@@ -130,5 +130,5 @@ class ActorPolicy(NetworkSettings, Policy):
         return self._actors.draw(self._actors.probs(observation))
 
     def cost_estimate(self, seats: Seats) -> Cost:
-        n_weights = self._state["actors"].shape[1]
+        n_weights = self.initial_state["actors"].shape[1]
         return Cost(8 * sum(self.hidden) * len(seats), n_weights / 50 * len(seats))

@@ -22,6 +22,7 @@ from coadapt.core.policy import Policy
 from coadapt.core.seats import Seats
 from coadapt.core.state import State
 from coadapt.core.streams import Streams
+from coadapt.core.trainable import record_after
 from coadapt.core.trained_on import Networks, TrainedOn
 from coadapt.policies.sampling import sample_actions
 
@@ -107,7 +108,9 @@ class SB3Policy(Policy):
     def replace(self, /, **changes: Any) -> Self:
         if changes.keys() - {"sample"}:
             raise UsageError(f"A trained network's only parameter is sample, not {list(changes)}.")
-        return type(self)(**self.parameters | changes).of(self.members, self.trained_on)
+        policy = type(self)(**self.parameters | changes).of(self.members, self.trained_on)
+        policy.training_record = record_after(self, changes)
+        return policy
 
     def saved_settings(self) -> dict[str, Any]:
         first = self.members[0]

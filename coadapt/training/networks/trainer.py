@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from coadapt.core.arrays import Actions, Features, Indices
+from coadapt.core.arrays import Actions, Features, Floats, Indices
 from coadapt.core.compiled import available_threads
 from coadapt.core.cost import require_memory
 from coadapt.core.errors import UsageError
@@ -180,7 +180,7 @@ class NetworkTrainer(NetworkSettings, Trainer):
         self._note(transition.next_observation)
         self.rate_now = self.learning_rate * (1 - self._progress * self.learning_rate_decay)
         with torch.inference_mode(False):  # which also undoes a caller's `no_grad`
-            losses = self.learn(rollout := self._rollout())
+            losses = self.learn(rollout := self._rollout(transition.reward_scales))
         for name, chunks in rollout.chunks.items():
             memories = self._learners[name].memories
             memories["actors"] = self._actors.memories[name]
@@ -199,21 +199,21 @@ class NetworkTrainer(NetworkSettings, Trainer):
         for name, array in arrays.items():
             self._rounds.setdefault(name, []).append(array)
 
-    def _rollout(self) -> Rollout:
+    def _rollout(self, reward_scales: Floats) -> Rollout:
         arrays = {name: np.concatenate(rounds) for name, rounds in self._rounds.items()}
         actions, probs, rewards = arrays["actions"], arrays["probs"], arrays["rewards"]
         taken = probs.take(np.arange(actions.size) * probs.shape[2] + actions.ravel())
         if self.team_spirit:
             rewards = rewards + self.team_spirit * (rewards.mean(1, keepdims=True) - rewards)
-        rewards = (rewards / self._seats.game.reward_scale).astype(np.float32)
         shape = -1, self._setup.n_worlds, len(self._seats)
+        rewards = (rewards.reshape(shape) / reward_scales).astype(np.float32)
         played = [torch.from_numpy(array.reshape(shape)) for array in (actions, taken, rewards)]
         return Rollout({b.block.name: self._chunks(b, arrays) for b in self._playing}, *played)
 
     def _chunks(self, learners: Learners, arrays: Arrays) -> list[Chunk]:
         block, n_rounds, states = learners.block, len(self._rounds["actions"]), arrays.get("states")
         layout, own = self._seats.game.layout, arrays["own"][:, block.positions]
-        seen = Observation(layout, arrays["shared"], own)
+        seen = Observation.around(layout, arrays["shared"], own)
         # Every minibatch evaluates all the distinct rows, so they must be fewer than its samples.
         inputs = inputs_of(seen, block, np.inf if self.recurrent else 2 * self.n_minibatches)
         if learners.normaliser:

@@ -72,6 +72,11 @@ def train(name, **keywords):
     return coadapt.train(WORLDS[world], algorithm, steps=1500, **options, **keywords)
 
 
+def train_among_trained(**keywords):
+    world = coadapt.with_background(BAR, coadapt.load_policy(HERE / "policies/TabularQ"), 5)
+    return coadapt.train(world, start_from=HERE / "policies/UCB", steps=1500, **keywords)
+
+
 def benchmark(out):
     return coadapt.benchmark("UCB", BAR, trainings=2, steps=500, runs=8, jobs=1, out=out)
 
@@ -119,6 +124,7 @@ if __name__ == "__main__":
         train(name, out=f"trainings/unbroken/{name}")
         for path in (f"trainings/{name}", f"trainings/unbroken/{name}"):
             expected[path] = returns(world, path)
+    train_among_trained(out="trainings/among_trained", callback=lambda status: status.steps < 850)
     for name, study in STUDIES.items():
         coadapt.sweep(study, f"sweeps/{name}")
     benchmark("benchmark")

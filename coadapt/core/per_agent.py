@@ -4,7 +4,7 @@ import copy
 import difflib
 import inspect
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, MutableSet, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -13,6 +13,7 @@ from coadapt.core.actions import checked_action
 from coadapt.core.arrays import Actions, Floats, require_shape
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
+from coadapt.core.frozen import copied
 from coadapt.core.names import GameTable
 from coadapt.core.observation import Layout, Observation, ObservationCache
 from coadapt.core.parameters import require_arguments
@@ -20,12 +21,14 @@ from coadapt.core.policy import Policy
 from coadapt.core.seats import Seats
 from coadapt.core.state import State
 from coadapt.core.streams import Streams
+from coadapt.core.user_code import UserCode
 
 _ARGUMENTS = {
     "reset": ("seat", "rng"),
     "act": ("observation",),
     "update": ("observation", "action", "reward", "next_observation"),
 }
+_MUTABLE = (MutableMapping, MutableSequence, MutableSet, np.ndarray)
 _PLAIN_ACTIONS = frozenset([bool, int, np.bool_, np.int64])  # the caller checks these all at once
 
 
@@ -108,6 +111,7 @@ class PerAgent(Policy):
         game, roles = seats.game, seats.role_of_each.tolist()
         self._shape, self._seats = (len(streams), len(seats)), seats
         self._names = seats.names * len(streams)
+        self._round, self._class_state = 0, self._mutable_class_attributes()
         self.agents = [self._new_agent() for _ in self._names]
         self._two_rounds: list[list[Any]] = [[None] * len(self.agents) for _ in range(2)]
         self._cache: ObservationCache[list[NamedVector]] = ObservationCache()
@@ -138,6 +142,9 @@ class PerAgent(Policy):
 
     def act(self, observation: Observation) -> Actions:
         require_shape("an observation", observation.shape, self._shape)
+        self._round += 1
+        if self._class_state and self._round.bit_count() == 1:  # in rounds 1, 2, 4, 8 and so on
+            self._require_unshared()
         chosen = [
             a.act(seen)
             for a, seen in zip(self.agents, self._cache(self._vectors, observation), strict=True)
@@ -176,8 +183,24 @@ class PerAgent(Policy):
             vector.layout = layout
         return vectors
 
+    def _mutable_class_attributes(self) -> dict[str, str]:
+        """A hash of each."""
+        return {
+            f"{cls.__name__}.{name}": UserCode().add(value, name)
+            for cls in getattr(self.agent_class, "__mro__", ())
+            for name, value in vars(cls).items()
+            if isinstance(value, _MUTABLE) and not name.startswith("__")
+        }
+
+    def _require_unshared(self) -> None:
+        if changed := self._mutable_class_attributes().items() - self._class_state.items():
+            raise UsageError(
+                f"{min(changed)[0]} stands in the body of the class and changes in play, so every "
+                "seat and seed shares it. Set it in __init__ or reset."
+            )
+
     def _new_agent(self) -> Any:
-        return self.agent_class(**copy.deepcopy(self.keywords) if self.keywords else {})
+        return self.agent_class(**copied(self.keywords) if self.keywords else {})
 
     def cost_estimate(self, seats: Seats) -> Cost:
         return Cost((2000 + 8 * seats.game.layout.size) * len(seats), -500 * len(seats))

@@ -1,0 +1,179 @@
+"""Making sure that a run of a user's policy belongs to its seed alone, by playing one again."""
+
+import contextlib
+import pickle
+import random
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from coadapt.core.arrays import Actions
+from coadapt.core.errors import UsageError
+from coadapt.core.parameters import Parameters, settings_of
+from coadapt.core.per_agent import PerAgent
+from coadapt.core.policy import Policy
+from coadapt.core.streams import spawn_seeds
+from coadapt.core.user_code import UserCode
+from coadapt.core.world import Episode, Step
+
+Keep = Callable[[slice, int, Actions, Step, Episode], None]
+"""Told of each round of each batch of seeds."""
+PlayBatches = Callable[[Sequence[slice], Keep, int], None]
+"""Plays these batches for this many rounds."""
+
+PROCESS_LOCK = threading.RLock()
+"""For the modules and the global generators, which belong to all the threads of a process."""
+
+_GLOBAL_GENERATOR = (
+    "draws from the global generator of random, NumPy or PyTorch. So each seed was played by "
+    "itself, with those generators seeded. Drawing from its own rng or streams is faster."
+)
+_BATCH = (
+    "plays differently in a batch of seeds than alone, as it would with one network for all the "
+    "replicates. So each seed was played by itself. State for each replicate is faster."
+)
+_UNSEEDED = (
+    "does not repeat its run for a seed, as it would not with a generator of its own. So these "
+    "results cannot be reproduced exactly. Draw only from its rng or streams."
+)
+
+
+class PlayedAloneWarning(UserWarning):
+    """A policy's seeds could not be played as one batch."""
+
+
+def users_policies(value: Any) -> Iterator[Policy]:
+    """The policies that run a user's code, within worlds, groups and other policies."""
+    if isinstance(value, Parameters):
+        settings = settings_of(value)
+        if isinstance(value, Policy) and any(map(_is_foreign, [value, *settings.values()])):
+            yield value
+        else:
+            yield from users_policies(settings)
+    elif isinstance(value, Mapping | list | tuple):
+        parts = value.values() if isinstance(value, Mapping) else value
+        for part in {id(part): part for part in parts}.values():
+            yield from users_policies(part)
+
+
+def _is_foreign(value: Any) -> bool:
+    defined = value if isinstance(value, type | FunctionType) else type(value)
+    return str(defined.__module__).partition(".")[0] not in ("builtins", "coadapt", "numpy")
+
+
+def play_independently(
+    play: PlayBatches,
+    batches: Sequence[slice],
+    keep: Keep,
+    n_rounds: int,
+    seeds: Sequence[int],
+    policies: Sequence[Policy],
+) -> str | None:
+    """Play the batches, unless the last seed by itself gives another run. Then play every seed by
+    itself, and return why."""
+    last = len(seeds) - 1
+    # Separate agents, or a single seed, share no batch. An opening shows whether they repeat.
+    are_apart = last == 0 or all(isinstance(policy, PerAgent) for policy in policies)
+    n_compared = min(max(n_rounds // 5, 20), n_rounds) if are_apart else n_rounds
+    shared = _SharedState(policies)
+
+    def alone() -> tuple[list[Any], bool]:
+        rounds: list[Any] = []
+        with _seeded_generators(seeds[last]) as were_drawn_from:
+            play([slice(last, None)], lambda *round_: rounds.append(_last_row(*round_)), n_compared)
+            return rounds, were_drawn_from()
+
+    def compare(batch: slice, round_: int, *outcome: Any) -> None:
+        is_compared = batch.stop == len(seeds) and round_ < n_compared
+        if is_compared and not _same(expected[round_], _last_row(batch, round_, *outcome)):
+            raise _DifferentRunError
+        keep(batch, round_, *outcome)
+
+    (expected, draws), differs = alone(), False
+    if not draws:
+        before = _generator_states()
+        try:
+            play(batches, compare, n_rounds)
+        except _DifferentRunError:
+            differs = True
+        draws = _generator_states() != before
+    reason = _GLOBAL_GENERATOR if draws else _BATCH if differs else None
+    changed, own_generator_moved = shared.changes()
+    if (differs or changed) and not all(map(_same, expected, alone()[0])):
+        if changed and not own_generator_moved:
+            raise UsageError(
+                f"{policies[0]!r} changes {changed[0]}, which all its seats, seeds and episodes "
+                "share, so one run would depend on another. Keep that state in the policy itself."
+            )
+        reason = _UNSEEDED
+    if reason is None:
+        return None
+    for i, seed in enumerate(seeds):
+        with _seeded_generators(seed):
+            play([slice(i, i + 1)], keep, n_rounds)
+    reason = f"{' or '.join(dict.fromkeys(map(repr, policies)))} {reason}"
+    warnings.warn(reason, PlayedAloneWarning, stacklevel=1)
+    return reason
+
+
+class _DifferentRunError(Exception):
+    pass
+
+
+def _last_row(batch: slice, round_: int, actions: Actions, step: Step, episode: Episode) -> Any:
+    """The rewards and records also show what a background did."""
+    return hash(actions[-1].tobytes()), np.append(step.records[-1], step.rewards[-1].sum())
+
+
+def _same(one: Any, other: Any) -> bool:
+    """A world's arithmetic may round differently in a batch of another size."""
+    return one[0] == other[0] and (
+        one[1].tobytes() == other[1].tobytes() or np.allclose(one[1], other[1], equal_nan=True)
+    )
+
+
+class _SharedState:
+    """The globals and class attributes that some policies use."""
+
+    def __init__(self, policies: Sequence[Policy]) -> None:
+        self._classes = [(type(one), getattr(one, "agent_class", None)) for one in policies]
+        self._before = self._digests()
+
+    def changes(self) -> tuple[list[str], bool]:
+        """What has changed, other than generators; and whether one of those has."""
+        now = self._digests()
+        changed = [name for name, digest in now[0].items() if self._before[0].get(name) != digest]
+        return changed, now[1] != self._before[1]
+
+    def _digests(self) -> tuple[dict[str, str], list[bytes]]:
+        (code := UserCode(counts_generators=False)).add(self._classes, "the policy")
+        return code.digests, list(map(pickle.dumps, code.generators))
+
+
+def _generator_states() -> list[bytes]:
+    with PROCESS_LOCK:
+        states = [pickle.dumps(random.getstate()), pickle.dumps(np.random.get_state())]  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            states.append(torch.get_rng_state().numpy().tobytes())
+        return states
+
+
+@contextlib.contextmanager
+def _seeded_generators(seed: int) -> Iterator[Callable[[], bool]]:
+    """Seed the global generators for a while. Yields a test of whether they were drawn from."""
+    number = spawn_seeds(seed, "global generators", 1)[0] % 2**32
+    with PROCESS_LOCK, contextlib.ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(number)
+        np.random.seed(number)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(number)
+        seeded = _generator_states()
+        yield lambda: _generator_states() != seeded
