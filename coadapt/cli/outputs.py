@@ -57,9 +57,8 @@ def write_run(runs: xr.Dataset, world: World, folder: OutputFolder) -> None:
         (reward, means, rewards, runs, span),
     ]:
         charts.curves(axes, {name.replace("_", " "): chosen[name] for name in names}, smooth=smooth)
-        axes.set(
-            title=title, xlabel="Round", ylabel="Reward" if axes is reward else world.display.unit
-        )
+        axes.set(title=title, xlabel="Round")
+        axes.set_ylabel("Reward" if axes is reward else world.display.unit, parse_math=False)
     for line in first.get_lines():
         line.set_linewidth(0.6 if n_rounds > 200 else 1.4)
     charts.legend(first, reward)

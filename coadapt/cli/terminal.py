@@ -28,16 +28,18 @@ def keywords(pairs: Iterable[str] | None) -> dict[str, Any]:
             raise UsageError(f"Write a parameter as key=value, not {pair!r}.")
         if key in values:
             raise UsageError(f"The parameter {key} is given twice.")
-        try:
-            values[key] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            values[key] = _WORDS.get(text.lower(), None if text == "None" else text)
-            with contextlib.suppress(SyntaxError, TypeError, ValueError):
-                if text.startswith(("(", "[", "{")):  # as Python writes it, and `coadapt list`
-                    values[key] = ast.literal_eval(text)
-            with contextlib.suppress(ValueError):
-                values[key] = float(text)  # such as .5, which TOML forbids
+        values[key] = _value(text)
     return values
+
+
+def _value(text: str) -> Any:
+    unreadable = (MemoryError, RecursionError, SyntaxError, TypeError, ValueError)
+    with contextlib.suppress(*unreadable):
+        return tomllib.loads(f"value = {text}")["value"]
+    with contextlib.suppress(*unreadable):
+        # Such as (64, 64), which `coadapt list` prints, and .5, which TOML forbids.
+        return ast.literal_eval(text) if text.startswith(("(", "[", "{")) else float(text)
+    return _WORDS.get(text.lower(), None if text == "None" else text)
 
 
 @contextlib.contextmanager

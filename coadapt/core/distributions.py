@@ -106,7 +106,7 @@ def _from_text(value: Any) -> Any:
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false") else text)
-    except (ValueError, SyntaxError):
+    except (MemoryError, RecursionError, SyntaxError, ValueError):
         return text
 
 
@@ -116,7 +116,7 @@ def parsed(value: Any) -> Any:
     if not isinstance(value, Mapping):
         return _from_text(value)
     items = [
-        (int(key) if str(key).strip().isdigit() else _from_text(key), parsed(item))
+        (int(key) if re.fullmatch(r"\s*\d{1,18}\s*", str(key)) else _from_text(key), parsed(item))
         for key, item in value.items()
     ]
     return dict(sorted(items, key=lambda item: (_earliest(item[0]), repr(item))))

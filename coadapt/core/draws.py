@@ -40,7 +40,7 @@ def with_draws(world: World, /, **parameters: Any) -> World:
         if twice := world.draws.keys() & parameters.keys():
             raise UsageError(f"This world already draws {min(twice)}. Give all of it in one call.")
         return with_draws(world.world, **world.draws, **parameters)
-    return Drawn(world=world, draws=frozen(parsed(parameters)))
+    return Drawn(world=world, draws=frozen({k: parsed(parameters[k]) for k in sorted(parameters)}))
 
 
 class Drawn(WorldWrapper):

@@ -6,6 +6,7 @@ import inspect
 import itertools
 from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, MutableSet, Sequence
 from typing import Any, NamedTuple, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -28,6 +29,8 @@ _ARGUMENTS = {
     "act": ("observation",),
     "update": ("observation", "action", "reward", "next_observation"),
 }
+_SHARED: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
+"""A class stays refused, since what its seats shared may have settled by its next run."""
 _MUTABLE = (MutableMapping, MutableSequence, MutableSet, np.ndarray)
 _PLAIN_ACTIONS = frozenset([bool, int, np.bool_, np.int64])  # the caller checks these all at once
 
@@ -194,8 +197,10 @@ class PerAgent(Policy):
 
     def _require_unshared(self) -> None:
         if changed := self._mutable_class_attributes().items() - self._class_state.items():
+            _SHARED[self.agent_class] = min(changed)[0]
+        if name := _SHARED.get(self.agent_class):
             raise UsageError(
-                f"{min(changed)[0]} stands in the body of the class and changes in play, so every "
+                f"{name} stands in the body of the class and changes in play, so every "
                 "seat and seed shares it. Set it in __init__ or reset."
             )
 

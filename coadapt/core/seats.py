@@ -126,7 +126,7 @@ class Seats:
 
     def with_role(self, role: str) -> Indices:
         """The positions, among these seats, of one role."""
-        if role not in self.game.roles:
+        if role not in list(self.game.roles):
             raise unknown("role", role, self.game.roles)
         return np.flatnonzero(self.roles == list(self.game.roles).index(role))
 

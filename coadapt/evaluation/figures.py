@@ -1,5 +1,6 @@
 """An evaluation's figures, and the data behind them."""
 
+import textwrap
 from collections.abc import Mapping
 
 import numpy as np
@@ -87,7 +88,8 @@ def episode_curves(result: Scores, entry: WorldEntry) -> Picture:
         charts.curves(axes, series, smooth=int(np.clip(n_rounds // 50, 1, 10)))
         axes.set(xlabel="Round", ylabel="Mean reward")
         axes.locator_params("x", integer=True, min_n_ticks=1)
-        axes.set_title(name, parse_math=False, wrap=True)
+        # Matplotlib's own wrapping would read dollar signs as formulas.
+        axes.set_title(textwrap.fill(name, 36 if len(grid) > 1 else 60), parse_math=False)
     charts.legend(grid[0])
     caption = "The focal seats' reward within an episode, pooled over any trainings."
     return Picture(f"learning_curves_{entry.name}", caption, figure)

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import jinja2
-import matplotlib.text
 import pandas as pd
 from rich import box
 from rich.console import Console
@@ -73,9 +72,6 @@ def write_data(data: pd.DataFrame, name: str, folder: OutputFolder) -> None:
 
 def write_picture(picture: Picture, folder: OutputFolder) -> bytes:
     """As PNG and PDF. Returns the PNG."""
-    for text in picture.figure.findobj(matplotlib.text.Text):
-        if text.get_text() and "mathdefault" not in text.get_text():  # not a tick of a log axis
-            text.set_parse_math(False)  # a user's dollar signs stay text
     contents = {"png": io.BytesIO(), "pdf": io.BytesIO()}
     for kind, content in contents.items():
         picture.figure.savefig(content, format=kind, dpi=150)

@@ -82,13 +82,15 @@ def read_study(source: str | Path | Mapping[str, Any]) -> Study:
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     try:
-        return _build(tomllib.loads(text), path.parent)
-    except tomllib.TOMLDecodeError as error:
+        content = tomllib.loads(text)
+    except (RecursionError, ValueError) as error:
         line = "".join(text.split("\n")[int(n) - 1] for n in re.findall(r"line (\d+)", str(error)))
         raise UsageError(
             f"{path}: {error}{f': {line!r}' * bool(line)}. TOML wants text in straight quotes, "
             "true and false in lower case, 0.5 rather than .5, and plain spaces."
         ) from None
+    try:
+        return _build(content, path.parent)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 

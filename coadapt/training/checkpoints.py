@@ -76,7 +76,7 @@ class TrainingFolder(OutputFolder):
         (code := UserCode()).add(trainer, "the trainer")
         given = settings_of(getattr(trainer, "learner", trainer))
         policy = storage.load_with(self.path, code.definitions, given)
-        return policy, pd.read_csv(self.path / _CURVE, float_precision="round_trip")
+        return policy, pd.read_csv(self.path / _CURVE)
 
     def save(self, checkpoint: Checkpoint) -> None:
         """First what cannot be made again, and last the tables that follow from it."""

@@ -47,7 +47,7 @@ def digests_of(policy: Policy) -> dict[str, str]:
     return {_PYTHON: _python(), **kept} if kept else {}
 
 
-def require_unedited(policy: Policy, saved: Any, folder: Path) -> None:
+def require_unedited(policy: Policy, saved: Mapping[str, str], folder: Path) -> None:
     if not saved or saved == (now := digests_of(policy)):
         return
     cause = (

@@ -1,5 +1,6 @@
 """From what a user types or passes to a policy."""
 
+import glob
 import os
 import pkgutil
 from collections.abc import Mapping
@@ -29,7 +30,7 @@ def resolve_policy(
         if files_of(given, loader):
             paths: Any = {k: str(loader.folder / v) for k, v in parameters.items() if names_code(v)}
             return load_policy(loader.folder / Path(given).expanduser(), **parameters | paths)
-        if inside := sorted((loader.folder / given).glob(f"training_*/{MANIFEST}")):
+        if inside := glob.glob(f"training_*/{MANIFEST}", root_dir=loader.folder / given):  # noqa: PTH207
             raise UsageError(f"{given} holds {len(inside)} trainings. Pass {given}/training_*.")
         try:
             given = find("policy", os.fspath(given), POLICIES)

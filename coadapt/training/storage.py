@@ -6,6 +6,7 @@ Loading runs no code from them. A user's own classes are only named there: see `
 import dataclasses
 import io
 import operator
+import os
 import pkgutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -121,7 +122,7 @@ def saved_files(path: Path) -> list[Path]:
     if path.suffix == ".zip" and path.is_file():
         return [path]
     folder = path.parent if path.name == MANIFEST else path
-    patterns = FILES if (folder / MANIFEST).is_file() else ()
+    patterns = FILES if os.path.isfile(folder / MANIFEST) else ()  # noqa: PTH113
     return [file for pattern in patterns for file in sorted(folder.glob(pattern))]
 
 
@@ -156,7 +157,10 @@ def load_policy(
             manifest, state = format_1.upgraded(manifest, folder)
         else:
             state = _read_state(manifest["sha256"], folder)
-        trained_on = manifest["trained_on"] and TrainedOn.from_json(manifest["trained_on"])
+        trained_on = (
+            None if (known := manifest["trained_on"]) is None else TrainedOn.from_json(known)
+        )
+        digests = dict(manifest.get("code_sha256", {}))
         record = _record(manifest, folder)
         own_class, name = manifest["code"], str(manifest["policy"])
         settings, needs = dict(manifest["parameters"]), dict(manifest["needs"])
@@ -180,7 +184,7 @@ def load_policy(
     policy = cls.restore(settings, state, trained_on, trust)
     policy.training_record = record
     if not checked("allow_edits", allow_edits, Flag):
-        require_unedited(policy, manifest.get("code_sha256"), folder)
+        require_unedited(policy, digests, folder)
     return policy.replace(**changes) if changes else policy
 
 
@@ -192,7 +196,7 @@ def load_with(folder: Path, code: Sequence[Any], objects: Mapping[str, Any]) -> 
 
 def _record(manifest: Mapping[str, Any], folder: Path) -> TrainingRecord | None:
     if "training" in manifest:
-        return manifest["training"] and TrainingRecord.from_json(manifest["training"])
+        return TrainingRecord.from_json(manifest["training"]) if manifest["training"] else None
     if not (folder / TRAINING_MANIFEST).exists():
         return None
     beside = read_manifest(folder / TRAINING_MANIFEST, TRAINING_FORMAT, (1, 2))

@@ -59,7 +59,7 @@ def test_no_other_report_replaces_a_benchmarks(command, tmp_path):
     before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("[!.]*.*")}
     with refuses("holds a benchmark"):
         coadapt.evaluate(UCB(), BAR, runs=8).write(tmp_path)
-    assert "holds a benchmark" in command("cross-play el-farol UCB Bell --out .")[1]
+    assert "holds a benchmark" in command("cross-play el-farol EXP3 Bell --out .")[1]
     assert before == {path: path.stat().st_mtime_ns for path in before}
 
 

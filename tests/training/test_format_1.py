@@ -81,8 +81,9 @@ def test_a_sweep_opens():
 
 def test_a_sweep_of_a_users_code_opens_whole_and_names_its_upgrade_step(tmp_path):
     folder = shutil.copytree(DATA / "sweep_grid", tmp_path / "out")
+    shutil.copy(DATA / "agent.py", tmp_path)
     with refuses("your own code", "the version that began it"):
-        coadapt.sweep(DATA / "study.toml", folder)
+        coadapt.sweep(shutil.copy(DATA / "study.toml", tmp_path), folder)
     assert coadapt.load_sweep(folder).to_xarray().notnull().all().to_array().all()
 
 
