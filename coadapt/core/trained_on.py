@@ -3,17 +3,21 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from coadapt.core.arrays import Indices
+from coadapt.core.errors import UsageError
 from coadapt.core.frozen import frozen
 from coadapt.core.observation import Feature, Layout
+from coadapt.core.parameters import Whole, checked
 from coadapt.core.seats import Seats
 
 Networks = Literal["shared", "role", "agent"]
 """Parameter sharing: one network for all seats, one for each role, or one for each agent."""
+_Ranges = Annotated[list[tuple[Whole, Whole]], Field(min_length=1)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,8 +52,13 @@ class TrainedOn:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "TrainedOn":
         parts = data["layout"]
-        layout = parts and Layout(**{k: [Feature(*f) for f in part] for k, part in parts.items()})
-        return cls(**{**data, "layout": layout})
+        fields = None if parts is None else checked("layout", parts, dict[str, list[Feature]])
+        actions = checked("actions", data["actions"], list[str] | None)
+        seats = checked("seats", data["seats"], dict[str, _Ranges])
+        if any(start >= stop for ranges in seats.values() for start, stop in ranges):
+            raise UsageError(f"The trained seats {seats} are not ranges of numbers.")
+        layout = None if fields is None else Layout(**fields)
+        return cls(**{**data, "actions": actions, "layout": layout, "seats": seats})
 
     def mismatch(self, seats: Seats, check_fields: bool = True) -> str | None:
         """How these seats differ from those of the training, in a way that matters."""

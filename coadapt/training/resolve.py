@@ -1,6 +1,5 @@
 """From what a user types or passes to a policy."""
 
-import glob
 import os
 import pkgutil
 from collections.abc import Mapping
@@ -30,7 +29,8 @@ def resolve_policy(
         if files_of(given, loader):
             paths: Any = {k: str(loader.folder / v) for k, v in parameters.items() if names_code(v)}
             return load_policy(loader.folder / Path(given).expanduser(), **parameters | paths)
-        if inside := glob.glob(f"training_*/{MANIFEST}", root_dir=loader.folder / given):  # noqa: PTH207
+        folder = loader.folder / given
+        if inside := os.path.isdir(folder) and sorted(folder.glob(f"training_*/{MANIFEST}")):  # noqa: PTH112
             raise UsageError(f"{given} holds {len(inside)} trainings. Pass {given}/training_*.")
         try:
             given = find("policy", os.fspath(given), POLICIES)

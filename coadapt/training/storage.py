@@ -157,6 +157,8 @@ def load_policy(
             manifest, state = format_1.upgraded(manifest, folder)
         else:
             state = _read_state(manifest["sha256"], folder)
+            if (folder / TABLES).exists() and TABLES not in manifest["sha256"]:
+                raise DamagedFileError(folder / MANIFEST, f"it does not list {TABLES}.")
         trained_on = (
             None if (known := manifest["trained_on"]) is None else TrainedOn.from_json(known)
         )

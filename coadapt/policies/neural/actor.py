@@ -116,6 +116,12 @@ class ActorPolicy(NetworkSettings, Policy):
     def trainer_settings(self) -> tuple[str, dict[str, Any]]:
         return self.algorithm, {**self.trained_with, **self.network_settings}
 
+    def incompatibility(self, seats: Seats) -> str | None:
+        fits = self.initial_state["actors"].shape[1] == self.architecture(seats.game).n_weights
+        return super().incompatibility(seats) or (
+            None if fits else "its weights do not fit its layers"
+        )
+
     def reset(self, seats: Seats, streams: Streams) -> None:
         assert self.trained_on
         game, state, stacks = seats.game, self.initial_state, list[Seated]()
