@@ -96,7 +96,7 @@ def read_manifest(path: Path, kind: str, versions: Collection[int]) -> dict[str,
         raise DamagedFileError(path, error) from None
     if not isinstance(manifest, dict) or manifest.get("format") != kind:
         raise UsageError(f"{path} does not describe a {kind}.")
-    if not isinstance(manifest.get("format_version"), int):
+    if type(manifest.get("format_version")) is not int:
         raise DamagedFileError(path, "it has no format_version.")
     if manifest["format_version"] not in tuple(versions):
         raise UsageError(

@@ -146,6 +146,8 @@ def _build(content: Mapping[str, Any], folder: Path) -> Study:
 def _table(content: Mapping[str, Any], name: str) -> dict[str, Any]:
     table = content.get(name, {})
     if isinstance(table, list) and name != "seats":
+        if any(isinstance(entry, list) for entry in table):
+            raise UsageError(f"{name} must be a table or a list of tables, not a list of lists.")
         # An entry has no axes, so a list in one is a value, such as the sizes of hidden layers.
         entries = [_table({name: entry}, name) for entry in table]
         return {_ENTRY: entries}

@@ -153,7 +153,7 @@ def load_policy(
     folder = path.parent if path.name == MANIFEST else path
     manifest = read_manifest(folder / MANIFEST, FORMAT, _VERSIONS)
     try:
-        if manifest["format_version"] == 1:
+        if manifest["format_version"] == 1 and "sha256" not in manifest:
             manifest, state = format_1.upgraded(manifest, folder)
         else:
             state = _read_state(manifest["sha256"], folder)
@@ -166,7 +166,7 @@ def load_policy(
         record = _record(manifest, folder)
         own_class, name = manifest["code"], str(manifest["policy"])
         settings, needs = dict(manifest["parameters"]), dict(manifest["needs"])
-        for reference in filter(None, [own_class, *needs.values()]):
+        for reference in (one for one in [own_class, *needs.values()] if one is not None):
             operator.itemgetter("name", "module", "file", "instance")(reference)
     except UsageError:
         raise
