@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-import hashlib
+import json
 import pickle
 import traceback
 from collections.abc import Callable
@@ -11,12 +11,15 @@ from typing import Any
 
 import cloudpickle
 
-from coadapt.core.alternatives import Worlds, as_one_world
+from coadapt.core.alternatives import Worlds, as_one_world, checked_worlds
 from coadapt.core.errors import UsageError
 from coadapt.core.extras import require_extra
 from coadapt.core.names import find, unknown
 from coadapt.core.streams import spawn_seeds
+from coadapt.core.user_code import UserCode
 from coadapt.core.world import World
+from coadapt.jobs.files import sha256
+from coadapt.jobs.identity import describe
 
 require_extra("benchmarl", "benchmarl")
 
@@ -57,8 +60,10 @@ def to_benchmarl(world: Worlds) -> "WorldTask":
 class WorldTask(TaskClass):  # type: ignore[misc]
     def __init__(self, world: Worlds) -> None:
         self.world, self._n_requests = as_one_world(world), 0
+        if len({one.seats.game.reward_scale for one in checked_worlds(world)}) > 1:
+            raise UsageError("BenchMARL scales all rewards alike, but these worlds' scales differ.")
         # BenchMARL and marl-eval pool the results of all the tasks of one name.
-        digest = hashlib.sha256(repr(self.world).encode()).hexdigest()[:8]
+        digest = sha256(json.dumps(describe(self.world, UserCode(), "the world")).encode())[:8]
         super().__init__(f"{self.world.seats.game.name}_{digest}", {"world": repr(self.world)})
 
     def __getstate__(self) -> bytes:

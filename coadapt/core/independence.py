@@ -1,10 +1,6 @@
 """Making sure that a run of a user's policy belongs to its seed alone, by playing one again."""
 
-import contextlib
 import pickle
-import random
-import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FunctionType
@@ -14,10 +10,10 @@ import numpy as np
 
 from coadapt.core.arrays import Actions
 from coadapt.core.errors import UsageError
+from coadapt.core.global_generators import generator_states, process_lock, seeded_generators
 from coadapt.core.parameters import Parameters, settings_of
 from coadapt.core.per_agent import PerAgent
 from coadapt.core.policy import Policy
-from coadapt.core.streams import spawn_seeds
 from coadapt.core.user_code import UserCode
 from coadapt.core.world import Episode, Step
 
@@ -25,9 +21,6 @@ Keep = Callable[[slice, int, Actions, Step, Episode], None]
 """Told of each round of each batch of seeds."""
 PlayBatches = Callable[[Sequence[slice], Keep, int], None]
 """Plays these batches for this many rounds."""
-
-PROCESS_LOCK = threading.RLock()
-"""For the modules and the global generators, which belong to all the threads of a process."""
 
 _GLOBAL_GENERATOR = (
     "draws from the global generator of random, NumPy or PyTorch. So each seed was played by "
@@ -84,9 +77,10 @@ def play_independently(
 
     def alone() -> tuple[list[Any], bool]:
         rounds: list[Any] = []
-        with _seeded_generators(seeds[last]) as were_drawn_from:
+        with process_lock(), seeded_generators(seeds[last]):
+            seeded = generator_states()
             play([slice(last, None)], lambda *round_: rounds.append(_last_row(*round_)), n_compared)
-            return rounds, were_drawn_from()
+            return rounds, generator_states() != seeded
 
     def compare(batch: slice, round_: int, *outcome: Any) -> None:
         is_compared = batch.stop == len(seeds) and round_ < n_compared
@@ -96,12 +90,12 @@ def play_independently(
 
     (expected, draws), differs = alone(), False
     if not draws:
-        before = _generator_states()
+        before = generator_states()
         try:
             play(batches, compare, n_rounds)
         except _DifferentRunError:
             differs = True
-        draws = _generator_states() != before
+        draws = generator_states() != before
     reason = _GLOBAL_GENERATOR if draws else _BATCH if differs else None
     changed, own_generator_moved = shared.changes()
     if (differs or changed) and not all(map(_same, expected, alone()[0])):
@@ -114,7 +108,7 @@ def play_independently(
     if reason is None:
         return None
     for i, seed in enumerate(seeds):
-        with _seeded_generators(seed):
+        with process_lock(), seeded_generators(seed):
             play([slice(i, i + 1)], keep, n_rounds)
     reason = f"{' or '.join(dict.fromkeys(map(repr, policies)))} {reason}"
     warnings.warn(reason, PlayedAloneWarning, stacklevel=1)
@@ -153,27 +147,3 @@ class _SharedState:
     def _digests(self) -> tuple[dict[str, str], list[bytes]]:
         (code := UserCode(counts_generators=False)).add(self._classes, "the policy")
         return code.digests, list(map(pickle.dumps, code.generators))
-
-
-def _generator_states() -> list[bytes]:
-    with PROCESS_LOCK:
-        states = [pickle.dumps(random.getstate()), pickle.dumps(np.random.get_state())]  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            states.append(torch.get_rng_state().numpy().tobytes())
-        return states
-
-
-@contextlib.contextmanager
-def _seeded_generators(seed: int) -> Iterator[Callable[[], bool]]:
-    """Seed the global generators for a while. Yields a test of whether they were drawn from."""
-    number = spawn_seeds(seed, "global generators", 1)[0] % 2**32
-    with PROCESS_LOCK, contextlib.ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        random.seed(number)
-        np.random.seed(number)  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(number)
-        seeded = _generator_states()
-        yield lambda: _generator_states() != seeded

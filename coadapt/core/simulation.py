@@ -12,6 +12,7 @@ from coadapt.core.arrays import Actions, Floats, even_slices
 from coadapt.core.compiled import allow_threads, available_threads
 from coadapt.core.cost import Cost, require_memory
 from coadapt.core.errors import UsageError
+from coadapt.core.global_generators import SIMULATION_THREADS
 from coadapt.core.independence import Keep, play_independently, users_policies
 from coadapt.core.parameters import Count, checked
 from coadapt.core.progress import Progress
@@ -136,7 +137,7 @@ def _run_seeds(
                 keep(batch, round_, actions, step, episode)
 
         # The calling thread only waits, so Ctrl-C reaches it at once, even during a long kernel.
-        pool, may_wait = ThreadPoolExecutor(n_workers, "coadapt-simulate"), False
+        pool, may_wait = ThreadPoolExecutor(n_workers, SIMULATION_THREADS), False
         try:
             finished, _ = wait([pool.submit(run, b) for b in batches], return_when=FIRST_EXCEPTION)
             may_wait = True

@@ -58,9 +58,9 @@ def without_copies(players: Iterable[Policies]) -> list[Policies]:
     """The same policy twice is still one training."""
 
     def content(policy: Policy) -> str:
-        if record := policy.training_record:
-            return str([earlier.seed for earlier in record.lineage()])
-        return str(describe(policy, code := UserCode(), "the policy")) + str(code.digests)
+        record, code = policy.training_record, UserCode()
+        seeds = [earlier.seed for earlier in record.lineage()] if record else []
+        return str([seeds, describe(policy, code, "the policy"), code.digests])
 
     players = list(players)
     if len(players) < 2:

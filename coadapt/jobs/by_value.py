@@ -16,7 +16,7 @@ import numpy as np
 
 from coadapt.core import version
 from coadapt.core.errors import UsageError
-from coadapt.core.independence import PROCESS_LOCK
+from coadapt.core.global_generators import process_lock
 from coadapt.core.seats import STATE_ENCODERS
 from coadapt.core.user_code import CodePickler, UserCode
 from coadapt.core.user_files import is_users_module
@@ -61,7 +61,10 @@ def opened(content: bytes) -> Iterator[tuple[Any, Callable[[Any], bytes]]]:
     software, has_code, sent = pickle.loads(content)
     if software != _software():
         raise UsageError(f"The worker has {_software()}, but the job runs with {software}.")
-    with PROCESS_LOCK if has_code else contextlib.nullcontext(), contextlib.ExitStack() as cleanup:
+    with (
+        process_lock() if has_code else contextlib.nullcontext(),
+        contextlib.ExitStack() as cleanup,
+    ):
         before = _users_modules() if has_code else {}
         around, work, definitions = pickle.loads(sent)
         tables: Any = sys.modules, os.environ, STATE_ENCODERS

@@ -13,6 +13,7 @@ from coadapt.core.actions import checked_actions
 from coadapt.core.alternatives import checked_worlds
 from coadapt.core.errors import UsageError
 from coadapt.core.frozen import copied, read_only
+from coadapt.core.global_generators import seeded_generators
 from coadapt.core.parameters import Steps, WorldCount, checked
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.progress import Progress
@@ -226,6 +227,8 @@ class TrainingRun:
                 "one's turn. Raise steps, or lower max_cycles."
             )
         self._recorder = Recorder(self._definition)
+        if self._recorder.first.code:
+            cleanup.enter_context(seeded_generators(self.seed))
         self._trainer = trainer = copied(self.recipe)
         if torch := sys.modules.get("torch"):  # the caller may be inside `no_grad`
             cleanup.enter_context(torch.enable_grad())

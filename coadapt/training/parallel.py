@@ -14,7 +14,7 @@ from signal import SIGINT
 from typing import Any, NamedTuple, TypeVar
 
 from coadapt.core.errors import UsageError
-from coadapt.core.independence import PROCESS_LOCK
+from coadapt.core.global_generators import process_lock
 from coadapt.jobs.by_value import Parcel, opened
 from coadapt.jobs.identity import Identity
 from coadapt.jobs.workers import Workers, outcomes
@@ -163,7 +163,7 @@ def _train(number: int, task: bytes, link: _Link) -> bytes | str:
         reported_at = time.monotonic()
         return not link.is_stopped()
 
-    with PROCESS_LOCK, opened(content) as ((run, then), reply):
+    with process_lock(), opened(content) as ((run, then), reply):
         if link.is_stopped():
             return _STOPPED
         save = (lambda kept: link.send(pickle.dumps((number, 0, reply(kept))))) if is_kept else None

@@ -16,16 +16,16 @@ class Recorder:
         """From the arguments of `train`, before any round."""
         self._definition, start_from = definition, definition["start_from"]
         data = json.loads(json.dumps(describe(definition, code := UserCode(), "the training")))
-        self._first = record_of(data, repr(definition["algorithm"]), code.digests)
+        self.first = record_of(data, repr(definition["algorithm"]), code.digests)
         if start_from is not None and start_from.training_record:
-            self._first = dataclasses.replace(self._first, start_from=start_from.training_record)
+            self.first = dataclasses.replace(self.first, start_from=start_from.training_record)
 
     def after(self, steps: int) -> TrainingRecord:
         now = UserCode()
-        if self._first.code:
+        if self.first.code:
             describe(self._definition, now, "the training")
-        code = {k: v if now.digests.get(k) == v else None for k, v in self._first.code.items()}
-        return dataclasses.replace(self._first, steps=steps, code=code)
+        code = {k: v if now.digests.get(k) == v else None for k, v in self.first.code.items()}
+        return dataclasses.replace(self.first, steps=steps, code=code)
 
 
 def record_of(identity: Mapping[str, Any], name: str, code: Mapping[str, Any]) -> TrainingRecord:

@@ -257,3 +257,17 @@ def test_reproduce_keeps_the_targets_that_finished(command, monkeypatch, tmp_pat
         monkeypatch.setattr(target.function.replace(":", "."), stand_in)
     assert command("reproduce --out .")[0] == 2
     assert "All of it." in (tmp_path / "report.html").read_text()
+
+
+def test_a_ctrl_c_inside_the_compiler_comes_again_without_killing_the_process():
+    script = """
+import sys, time
+from coadapt.cli import _interrupt
+try:
+    exec("_interrupt(2, sys._getframe())", {**globals(), "__name__": "llvmlite.binding.ffi"})
+    time.sleep(0.5)
+except KeyboardInterrupt:
+    print("heard")
+"""
+    script = "import signal; signal.signal(2, signal.default_int_handler)" + script
+    assert succeeded(python("-c", script, LIKE_WINDOWS="1")) == "heard\n"

@@ -276,3 +276,34 @@ def test_a_class_for_one_agent_is_played_and_one_that_cannot_be_copied_is_named(
     xr.testing.assert_identical(simulate(BAR, Fair), simulate(BAR, PerAgent(Fair)))
     with refuses("client", "no copy", "lock"):
         PerAgent(Asks, client=threading.Lock())
+
+
+def test_a_policy_may_simulate_inside_a_run():
+    class LooksAhead(Fixed):
+        def reset(self, seats, streams):
+            simulate(BAR.replace(max_cycles=2), Fair)
+
+    assert simulate(BAR, LooksAhead(), range(2))["attendance"].min() == 20
+
+
+class Wanders:
+    def reset(self, seat, rng):
+        self.total = 0.0
+
+    def act(self, observation):
+        return random.random() < 0.5
+
+    def update(self, observation, action, reward, next_observation):
+        self.total += reward
+
+    def state_dict(self):
+        return {"total": self.total}
+
+    def load_state_dict(self, state):
+        self.total = state["total"]
+
+
+def test_a_seed_repeats_a_training_that_draws_from_a_global_generator():
+    first, again, other = (coadapt.train(BAR, Wanders, steps=500, seed=s).curve for s in (0, 0, 1))
+    assert first.equals(again)
+    assert not first.equals(other)

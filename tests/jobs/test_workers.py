@@ -83,7 +83,8 @@ def test_a_lost_scheduler_is_named_and_loses_no_finished_piece(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_workers_end_with_their_sweep(number, tmp_path):
+def test_workers_end_with_their_sweep(number, tmp_path, monkeypatch):
+    monkeypatch.setenv("LIKE_WINDOWS", "1")
     process = started(
         "-m", "coadapt", "sweep", telling_study(tmp_path, 4, 600), "--jobs", 2, cwd=tmp_path
     )
