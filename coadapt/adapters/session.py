@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 
 from coadapt.adapters import rendering
 from coadapt.core.actions import checked_actions
-from coadapt.core.alternatives import Alternatives, Worlds, as_one_world
+from coadapt.core.alternatives import Alternatives, Worlds, as_one_world, checked_worlds
 from coadapt.core.arrays import Actions, Features, Floats, require_shape
 from coadapt.core.cost import require_memory
 from coadapt.core.errors import UsageError
+from coadapt.core.joined import JoinedEpisode
 from coadapt.core.names import unknown
 from coadapt.core.observation import Observation
 from coadapt.core.parameters import Rounds, WorldCount, checked
+from coadapt.core.simulation import mixes_replicates
 from coadapt.core.spaces import observation_space
 from coadapt.core.streams import Streams, checked_seed, fresh_seed
 from coadapt.core.world import Episode, Step, World
@@ -38,7 +40,7 @@ class Session:
     """Episode after episode of `n_worlds` replicates. Seed s gives them the seeds s, s + 1, ..."""
 
     def __init__(self, world: Worlds, n_worlds: int = 1, render_mode: str | None = None) -> None:
-        world = as_one_world(world)
+        worlds, world = checked_worlds(world), as_one_world(world)
         self.world, self.render_mode = world, _checked_mode(render_mode)
         self.n_worlds: int = checked("n_worlds", n_worlds, WorldCount)
         seats = world.seats
@@ -47,6 +49,7 @@ class Session:
             self.n_worlds * (world.cost_estimate.n_bytes + flat_bytes),
             f"{self.n_worlds:,} worlds (n_worlds) of {len(seats):,} agents with flat observations",
         )
+        self._apart = any(mixes_replicates(one, self.n_worlds) for one in worlds)
         self.n_rows = self.n_worlds * len(seats)
         self.max_cycles = world.max_cycles
         self.observation_space = observation_space(seats.game)
@@ -77,12 +80,18 @@ class Session:
             streams = self._streams.next_episode()
         else:
             streams = Streams(self._seeds(seed))
-        self._episode, self._streams = self.world.start(streams), streams
+        self._episode, self._streams = self._start(streams), streams
         self.round, self.is_over = 0, False
         self._history.clear()
         if self.render_mode == "human":
             self.render()
         return self._episode.observation
+
+    def _start(self, streams: Streams) -> Episode:
+        if not self._apart:
+            return self.world.start(streams)
+        sizes = len(self._record_names), self.world.state_layout.size
+        return JoinedEpisode([self.world] * self.n_worlds, streams, *sizes, apart=True)
 
     def _seeds(self, given: Any) -> Sequence[int]:
         def seed_or_fresh(seed: Any) -> int:

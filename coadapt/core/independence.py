@@ -1,10 +1,12 @@
 """Making sure that a run of a user's policy belongs to its seed alone, by playing one again."""
 
+import contextlib
 import pickle
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import FunctionType
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -19,9 +21,10 @@ from coadapt.core.world import Episode, Step
 
 Keep = Callable[[slice, int, Actions, Step, Episode], None]
 """Told of each round of each batch of seeds."""
-PlayBatches = Callable[[Sequence[slice], Keep, int], None]
-"""Plays these batches for this many rounds."""
+PlayBatches = Callable[[Sequence[slice], Keep], None]
+"""Plays these batches."""
 
+_REFUSED: "WeakSet[Any]" = WeakSet()
 _GLOBAL_GENERATOR = (
     "draws from the global generator of random, NumPy or PyTorch. So each seed was played by "
     "itself, with those generators seeded. Drawing from its own rng or streams is faster."
@@ -69,54 +72,60 @@ def play_independently(
 ) -> str | None:
     """Play the batches, unless the last seed by itself gives another run. Then play every seed by
     itself, and return why."""
-    last = len(seeds) - 1
+    last, shared = len(seeds) - 1, _SharedState(policies)
     # Separate agents, or a single seed, share no batch. An opening shows whether they repeat.
     are_apart = last == 0 or all(isinstance(policy, PerAgent) for policy in policies)
-    n_compared = min(max(n_rounds // 5, 20), n_rounds) if are_apart else n_rounds
-    shared = _SharedState(policies)
 
-    def alone() -> tuple[list[Any], bool]:
+    def alone(opening: int) -> tuple[list[Any], bool]:
+        """It goes on past the opening if that changed shared state, which is still fresh now."""
         rounds: list[Any] = []
+
+        def note(*outcome: Any) -> None:
+            rounds.append(_last_row(*outcome))
+            if len(rounds) == opening < n_rounds and not shared.changes()[0]:
+                raise _EnoughError
+
         with process_lock(), seeded_generators(seeds[last]):
             seeded = generator_states()
-            play([slice(last, None)], lambda *round_: rounds.append(_last_row(*round_)), n_compared)
+            with contextlib.suppress(_EnoughError):
+                play([slice(last, last + 1)], note)
             return rounds, generator_states() != seeded
 
     def compare(batch: slice, round_: int, *outcome: Any) -> None:
-        is_compared = batch.stop == len(seeds) and round_ < n_compared
-        if is_compared and not _same(expected[round_], _last_row(batch, round_, *outcome)):
-            raise _DifferentRunError
+        if batch.stop == len(seeds):
+            batched.append(_last_row(batch, round_, *outcome))
+            if round_ < len(expected) and not _same(expected[round_], batched[-1]):
+                raise _EnoughError
         keep(batch, round_, *outcome)
 
-    (expected, draws), differs = alone(), False
+    expected, draws = alone(max(n_rounds // 5, 20) if are_apart else n_rounds)
+    batched, differs = list[Any](), False
     if not draws:
         before = generator_states()
         try:
-            play(batches, compare, n_rounds)
-        except _DifferentRunError:
+            play(batches, compare)
+        except _EnoughError:
             differs = True
         draws = generator_states() != before
     reason = _GLOBAL_GENERATOR if draws else _BATCH if differs else None
     changed, own_generator_moved = shared.changes()
-    if (differs or changed) and not all(map(_same, expected, alone()[0])):
+    if differs or changed:
+        repeats = all(map(_same, expected if reason else batched, alone(n_rounds)[0]))
         if changed and not own_generator_moved:
-            raise UsageError(
-                f"{policies[0]!r} changes {changed[0]}, which all its seats, seeds and episodes "
-                "share, so one run would depend on another. Keep that state in the policy itself."
-            )
-        reason = _UNSEEDED
+            shared.refuse(changed[0], unless=repeats)
+        reason = reason if repeats else _UNSEEDED
     if reason is None:
         return None
     for i, seed in enumerate(seeds):
         with process_lock(), seeded_generators(seed):
-            play([slice(i, i + 1)], keep, n_rounds)
+            play([slice(i, i + 1)], keep)
     reason = f"{' or '.join(dict.fromkeys(map(repr, policies)))} {reason}"
     warnings.warn(reason, PlayedAloneWarning, stacklevel=1)
     return reason
 
 
-class _DifferentRunError(Exception):
-    pass
+class _EnoughError(Exception):
+    """Ends a run that has shown what it was played for."""
 
 
 def _last_row(batch: slice, round_: int, actions: Actions, step: Step, episode: Episode) -> Any:
@@ -143,6 +152,17 @@ class _SharedState:
         now = self._digests()
         changed = [name for name, digest in now[0].items() if self._before[0].get(name) != digest]
         return changed, now[1] != self._before[1]
+
+    def refuse(self, name: str, unless: bool) -> None:
+        """A class stays refused, since what its runs share may have settled by the next."""
+        classes = [agents or cls for cls, agents in self._classes]
+        if not unless or all(cls in _REFUSED for cls in classes):
+            _REFUSED.update(classes)
+            raise UsageError(
+                f"{' or '.join(getattr(cls, '__name__', repr(cls)) for cls in classes)} changes "
+                f"{name}, which all its seats, seeds and episodes share, so one run would depend "
+                "on another. Keep that state in the policy itself."
+            )
 
     def _digests(self) -> tuple[dict[str, str], list[bytes]]:
         (code := UserCode(counts_generators=False)).add(self._classes, "the policy")

@@ -14,15 +14,21 @@ from coadapt.core.world import Episode, Step, World
 
 class JoinedEpisode(Episode):
     def __init__(
-        self, worlds: Sequence[World], streams: Streams, n_records: int, state_size: int
+        self,
+        worlds: Sequence[World],
+        streams: Streams,
+        n_records: int,
+        state_size: int,
+        apart: bool = False,
     ) -> None:
         """`worlds` has one for each replicate. Only the first records are kept, and a smaller
-        state is padded with zeros."""
+        state is padded with zeros. Replicates of one world step together, unless kept `apart`."""
         self._n_worlds, self._n_records, self._state_size = len(worlds), n_records, state_size
         self._parts: list[tuple[Positions, Episode]] = []
-        for world in {id(world): world for world in worlds}.values():
-            rows = np.flatnonzero([other is world for other in worlds])
-            self._parts.append((as_slice(rows), world.start(streams.take(rows))))
+        keys = np.arange(len(worlds)) if apart else np.array(list(map(id, worlds)))
+        for key in dict.fromkeys(keys.tolist()):
+            rows = np.flatnonzero(keys == key)
+            self._parts.append((as_slice(rows), worlds[rows[0]].start(streams.take(rows))))
         self.observation = self._observe()
 
     def advance(self, actions: Actions) -> Step:

@@ -15,6 +15,13 @@ from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
 from coadapt.core.trainable import Trainable
 
+# What a call of a subclass's own method says of a policy: that it is being played, and so may have
+# learned; and that it is no longer what its record describes.
+_MARKS: dict[str, dict[str, Any]] = {
+    "reset": {"_was_reset": True},
+    "load_state_dict": {"training_record": None},
+}
+
 
 class Policy(Trainable, ABC):
     """Decides for n seats in each of W worlds at once. Only `act` is required.
@@ -61,19 +68,18 @@ class Policy(Trainable, ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "reset" in vars(cls):
-            cls.reset = _noted(cls.reset)  # type: ignore[method-assign]
+        for method, mark in _MARKS.items():
+            if method in vars(cls):
+                setattr(cls, method, _marking(vars(cls)[method], mark))
 
 
-def _noted(reset: Callable[..., None]) -> Any:
-    """So that a policy which was played by hand can be told from a new one."""
+def _marking(method: Callable[..., Any], mark: dict[str, Any]) -> Any:
+    @functools.wraps(method)
+    def marked(self: Policy, *arguments: Any, **keywords: Any) -> Any:
+        vars(self).update(mark)
+        return method(self, *arguments, **keywords)
 
-    @functools.wraps(reset)
-    def noting(self: Policy, *arguments: Any, **keywords: Any) -> None:
-        reset(self, *arguments, **keywords)
-        self._was_reset = True
-
-    return noting
+    return marked
 
 
 def class_name(policy: Policy) -> str:

@@ -14,7 +14,10 @@ from coadapt.core.cost import Cost, require_memory
 from coadapt.core.errors import UsageError
 from coadapt.core.global_generators import SIMULATION_THREADS
 from coadapt.core.independence import Keep, play_independently, users_policies
+from coadapt.core.observation import Observation
 from coadapt.core.parameters import Count, checked
+from coadapt.core.per_agent import PerAgent
+from coadapt.core.policy import Policy
 from coadapt.core.progress import Progress
 from coadapt.core.results import AgentResults, Results
 from coadapt.core.streams import Streams, checked_seeds
@@ -103,6 +106,20 @@ def seat_returns(
     return returns
 
 
+def mixes_replicates(world: World, n_worlds: int) -> bool:
+    """Whether a background of the user's would play differently in a batch than alone. For
+    adapters and trainings, which cannot play their episodes again."""
+    if n_worlds == 1 or all(isinstance(one, PerAgent) for one in users_policies(world)):
+        return False
+    groups = [Group(_Idle(), world.seats)]
+    return bool(_run_seeds(world, lambda batch: groups, range(3), lambda *outcome: None, 1, None))
+
+
+class _Idle(Policy):
+    def act(self, observation: Observation) -> Actions:
+        return np.zeros(observation.shape, np.int64)
+
+
 def _run_seeds(
     world: World,
     groups_for: Callable[[slice], Sequence[Group]],
@@ -124,14 +141,14 @@ def _run_seeds(
             unreported -= (amount := (batch.stop - batch.start) / n_rounds)
             progress(amount)
 
-    def play_batches(batches: Sequence[slice], keep: Keep, rounds: int) -> None:
+    def play_batches(batches: Sequence[slice], keep: Keep) -> None:
         stop, n_workers = threading.Event(), min(workers, len(batches))
 
         def run(batch: slice) -> None:
             allow_threads(max(1, threads // n_workers))
             streams = Streams(seeds[batch])
             episode, team = world.start(streams), Team(groups_for(batch), world.seats, streams)
-            for round_, (actions, step) in enumerate(play(episode, team, rounds)):
+            for round_, (actions, step) in enumerate(play(episode, team, n_rounds)):
                 if stop.is_set():
                     return
                 keep(batch, round_, actions, step, episode)
@@ -150,7 +167,7 @@ def _run_seeds(
     kept = keep_and_report if progress else keep
     if policies := list(users_policies([world, groups_for(slice(None))])):
         return play_independently(play_batches, batches, kept, n_rounds, seeds, policies)
-    play_batches(batches, kept, n_rounds)
+    play_batches(batches, kept)
     return None
 
 

@@ -58,8 +58,8 @@ class Trainable(Parameters):
         for name in self.fixed_by_training if state else ():
             if _content(getattr(policy, name)) != _content(getattr(self, name)):
                 raise UsageError(f"{self!r} was trained with its {name}, so that cannot change.")
-        policy.training_record = record_after(self, changes)
-        return policy.with_state(state, self.trained_on)
+        policy.with_state(state, self.trained_on).training_record = record_after(self, changes)
+        return policy
 
     def trained_rows(self, seats: Seats, n_rows: int) -> Indices:
         """Where a state has a row for each trained seat: the row that each of `seats` owns."""
@@ -91,9 +91,13 @@ def record_after(policy: Trainable, changes: Mapping[str, Any]) -> TrainingRecor
     """Its record, once these parameters are changed."""
     if (record := policy.training_record) is None:
         return None
-    before = settings_of(policy) | policy.parameters
-    new = {k: _content(v) for k, v in changes.items() if _content(v) != _content(before.get(k))}
-    return dataclasses.replace(record, changes={**record.changes, **new})
+    before, pairs = settings_of(policy) | policy.parameters, dict(record.changes)
+    for name, value in changes.items():
+        pairs[name] = (
+            pairs[name][0] if name in pairs else _content(before.get(name)),
+            _content(value),
+        )
+    return dataclasses.replace(record, changes={k: v for k, v in pairs.items() if v[0] != v[1]})
 
 
 def _shown(policy: Trainable) -> State:

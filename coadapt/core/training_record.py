@@ -23,14 +23,14 @@ class TrainingRecord:
     """The replicates that were played at once."""
     seed: int
     """The `seed` of the training."""
-    worlds: Sequence[Mapping[str, Any]] = dataclasses.field(repr=False)
+    worlds: Sequence[Any] = dataclasses.field(repr=False)
     """The parameters and the backgrounds of each world that it trained in."""
     code: Mapping[str, str | None] = dataclasses.field(default_factory=dict, repr=False)
     """A hash of each part of your own code that ran; None for what the training itself changed."""
     start_from: "TrainingRecord | str | None" = None
     """The record of the policy that it started from, or the hash of one that had no record."""
-    changes: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """The parameters that were changed after the training, as by `replace(sample=False)`."""
+    changes: Mapping[str, tuple[str, str]] = dataclasses.field(default_factory=dict)
+    """The old and new value of each parameter that `replace` changed after the training."""
 
     @property
     def finished(self) -> bool:

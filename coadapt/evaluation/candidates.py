@@ -10,7 +10,7 @@ from coadapt.core.simulation import begin, play
 from coadapt.core.streams import Streams
 from coadapt.core.team import Policies, groups_of, role_of_agent, without_policy
 from coadapt.core.world import World, require_world
-from coadapt.evaluation.pooling import difference_besides_seed
+from coadapt.evaluation.pooling import difference_besides_seed, without_copies
 from coadapt.registry import entries
 from coadapt.training.resolve import resolve_policy
 
@@ -46,7 +46,12 @@ def _trainings(given: Any, roles: Collection[str]) -> list[Policies]:
         return [player_from(given, roles)]
     if not given:
         raise UsageError("The list of trainings is empty.")
-    first, *others = trainings = [player_from(one, roles) for one in given]
+    return [player_from(one, roles) for one in given]
+
+
+def pooled(trainings: list[Policies]) -> list[Policies]:
+    """They must be trainings of one algorithm. A copy of one counts once."""
+    first, *others = trainings
     for other in others:
         if difference := difference_besides_seed(first, other):
             raise UsageError(
@@ -54,7 +59,7 @@ def _trainings(given: Any, roles: Collection[str]) -> list[Policies]:
                 f"{label_of(first)} and {label_of(other)}: {difference}. Pass rivals as a dict: "
                 '{"a name": policy, ...}.'
             )
-    return trainings
+    return without_copies(trainings)
 
 
 def _is_line_up(given: Mapping[Any, Any], roles: Collection[str]) -> bool:
@@ -88,6 +93,11 @@ def reason_to_skip(player: Policies, world: World) -> str | None:
     """Two trial rounds also find a policy that reads fields or rules which this game lacks."""
     seats = world.seats
     if isinstance(player, Mapping):
+        agents = {key for key in player if role_of_agent(key) in seats.game.roles} - {
+            *seats.game.roles
+        }
+        if absent := agents and agents.difference(seats.game.all_seats().names):
+            return f"It names {min(absent)}, and this world has no such agent."
         player = cast("Mapping[str, Policy]", in_roles(player, world))
         if missing := without_policy(player, seats):
             return f"It has no policy for {missing}."

@@ -158,9 +158,10 @@ def empirical_game(
     distinct = list(dict.fromkeys(whole for row in counts for whole in row))
     (advance,) = weighted(progress, [1], len(distinct) * len(seeds))
     players = list(populations.values())
-    is_trained = any(group.policy.trained_on for one in players for group in assign(one, seats))
+    groups = [group for one in players for group in assign(one, seats)]
+    seats_differ = len(groups) > len(players) or any(group.policy.trained_on for group in groups)
     means = {
-        whole: _mean_returns(world, players, whole, seeds, is_trained, advance)
+        whole: _mean_returns(world, players, whole, seeds, seats_differ, advance)
         for whole in distinct
     }
     returns = np.array([[means[whole][i] for i, whole in enumerate(row)] for row in counts])

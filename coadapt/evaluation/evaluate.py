@@ -13,9 +13,9 @@ from coadapt.core.parameters import Flag, checked
 from coadapt.core.progress import Progress, weighted
 from coadapt.core.team import Policies
 from coadapt.evaluation import USUAL_RUNS
-from coadapt.evaluation.candidates import candidates_from, in_roles, reason_to_skip
+from coadapt.evaluation.candidates import candidates_from, in_roles, pooled, reason_to_skip
 from coadapt.evaluation.plays import Play, play_scenario
-from coadapt.evaluation.pooling import is_trained, members_of, without_copies
+from coadapt.evaluation.pooling import is_trained, members_of
 from coadapt.evaluation.reference_runs import stored
 from coadapt.evaluation.results import Evaluation
 from coadapt.evaluation.suite import OPEN_LOOP, Contest, contests_of, evaluation_seeds, select
@@ -62,7 +62,7 @@ def evaluate(
     suite = {key: contest for key, contest in known.items() if contest.entry.in_suite}
     chosen = suite if scenarios is None else select(scenarios)
     roles = {role for c in (known | chosen).values() for role in c.world.seats.game.roles}
-    candidates = {k: without_copies(v) for k, v in candidates_from(policy, roles).items()}
+    candidates = {k: pooled(v) for k, v in candidates_from(policy, roles).items()}
     if name is not None:
         if len(candidates) > 1:
             raise UsageError("name is for a single policy. The keys of a dict name several.")

@@ -1,7 +1,7 @@
 """Which policies are trainings of one algorithm, and what a report says of their training."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from coadapt.core.policy import Policy, class_name
@@ -73,15 +73,22 @@ def is_trained(policy: Policy) -> bool:
 
 
 def were_trained_in(records: Iterable[TrainingRecord], world: World) -> bool:
-    """Whether any of them, or a policy that it started from, was; in episodes of any length."""
+    """Whether any of them, or a policy that it started from, was. Wrappers of the user's, further
+    backgrounds and the length of an episode make no difference."""
 
-    def with_length(stored: Any) -> Any:
-        if not isinstance(stored, Mapping):
-            return stored
-        return {
-            k: world.max_cycles if k == "max_cycles" else with_length(stored[k]) for k in stored
-        }
+    def bare(stored: Any) -> Any:
+        if not isinstance(stored.get("world"), Mapping):
+            return stored | {"max_cycles": world.max_cycles} if "max_cycles" in stored else stored
+        is_ours = stored["class"] in ("Drawn", "Mixed")
+        return stored | {"world": bare(stored["world"])} if is_ours else bare(stored["world"])
+
+    def within(stored: Any) -> Iterator[Any]:
+        yield stored
+        groups = stored.get("background", ()) if stored["class"] == "Mixed" else ()
+        for count in range(len(groups)):
+            yield stored | {"background": groups[:count]} if count else stored["world"]
 
     live = describe(world, UserCode(), "the world")
     stored = (one for record in records for earlier in record.lineage() for one in earlier.worlds)
-    return any(not difference_from_stored(with_length(one), live) for one in stored)
+    described = (one for one in stored if isinstance(one, Mapping))
+    return any(not difference_from_stored(v, live) for one in described for v in within(bare(one)))

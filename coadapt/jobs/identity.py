@@ -16,6 +16,7 @@ from coadapt.core.seats import Seats
 from coadapt.core.trainable import Trainable, known_state
 from coadapt.core.trained_on import TrainedOn
 from coadapt.core.user_code import UserCode, is_users
+from coadapt.core.wrappers import WorldWrapper
 from coadapt.jobs.files import sha256
 from coadapt.jobs.output_folder import is_unused
 
@@ -71,6 +72,8 @@ def _settings(value: Parameters, code: UserCode, name: str) -> Settings:
     cls, data = type(value), settings_of(value)
     if isinstance(value, Trainable) and (state := known_state(value)):
         data |= {"state": state, "trained_on": value.trained_on}
+    if isinstance(value, WorldWrapper):  # whatever its constructor calls it
+        data["world"] = value.world
     if announced := vars(value).get("_announced"):
         data["announced"] = announced
     if is_users(cls):  # it may have been given attributes besides its parameters

@@ -4,6 +4,8 @@ import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from coadapt.core.errors import UsageError
 from coadapt.core.parameters import settings_of
 from coadapt.core.policy import Policy
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 FORMAT, FORMAT_VERSION = storage.TRAINING_FORMAT, 2
 MANIFEST, CHECKPOINT, TENSORBOARD = storage.TRAINING_MANIFEST, "checkpoint.npz", "tensorboard"
-_CURVE = "learning_curve.csv"
+_CURVE, _KEPT_CURVE = "learning_curve.csv", "learning_curve.npz"
 _FILES = (MANIFEST, CHECKPOINT, "learning_curve.*", "losses.csv", TENSORBOARD, *storage.FILES)
 
 
@@ -76,7 +78,9 @@ class TrainingFolder(OutputFolder):
         (code := UserCode()).add(trainer, "the trainer")
         given = settings_of(getattr(trainer, "learner", trainer))
         policy = storage.load_with(self.path, code.definitions, given)
-        return policy, pd.read_csv(self.path / _CURVE)
+        if not (self.path / _KEPT_CURVE).exists():  # format 1 had none
+            return policy, pd.DataFrame({"steps": [self._identity["steps"]], "mean_reward": np.nan})
+        return policy, pd.DataFrame(read_arrays(self.path / _KEPT_CURVE))
 
     def save(self, checkpoint: Checkpoint) -> None:
         """First what cannot be made again, and last the tables that follow from it."""
@@ -97,6 +101,8 @@ class TrainingFolder(OutputFolder):
             )
             self._board.write(checkpoint.curve, checkpoint.losses)
         if checkpoint.finished:
+            with self.write_own(_KEPT_CURVE) as file:
+                write_arrays(file, {k: column.to_numpy() for k, column in checkpoint.curve.items()})
             self._write_manifest(finished=True)
 
     def _write_manifest(self, finished: bool) -> None:

@@ -230,8 +230,9 @@ class TrainingRun:
         if self._recorder.first.code:
             cleanup.enter_context(seeded_generators(self.seed))
         self._trainer = trainer = copied(self.recipe)
-        if torch := sys.modules.get("torch"):  # the caller may be inside `no_grad`
+        if torch := sys.modules.get("torch"):  # the caller may be inside `no_grad` or `autocast`
             cleanup.enter_context(torch.enable_grad())
+            cleanup.enter_context(torch.autocast("cpu", enabled=False))
         self._log, self._steps_done = TrainingLog(self.worlds), 0
         seats_by_world = tuple(world.seats for world in self.worlds)
         layouts = tuple(world.state_layout for world in self.worlds)

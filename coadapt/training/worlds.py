@@ -12,6 +12,7 @@ from coadapt.core.frozen import FrozenGameTable, read_only
 from coadapt.core.joined import JoinedEpisode
 from coadapt.core.observation import Observation
 from coadapt.core.seats import Game, Seats
+from coadapt.core.simulation import mixes_replicates
 from coadapt.core.state import State
 from coadapt.core.streams import Streams, spawn_seeds
 from coadapt.core.world import Step, World
@@ -36,6 +37,7 @@ class TrainingWorlds:
         self._seeds, self._replayable = spawn_seeds(seed, "worlds", n_worlds), replayable
         self._n_records = len(worlds[0].announced.records)
         self._state_size = max(world.state_layout.size for world in worlds)
+        self._apart = any(mixes_replicates(world, n_worlds) for world in worlds)
         self._stored_as = worlds[0].seats.game.stored_action_dtype
 
     def _assigned(self, episode: int) -> list[World]:
@@ -57,7 +59,7 @@ class TrainingWorlds:
     def begin(self, episode: int) -> tuple[Seats, Streams]:
         """Start an episode. Returns its open seats, and the streams of whoever plays them."""
         worlds, streams = self._assigned(episode), Streams(self._seeds, episode)
-        self._batch = JoinedEpisode(worlds, streams, self._n_records, self._state_size)
+        self._batch = JoinedEpisode(worlds, streams, self._n_records, self._state_size, self._apart)
         self.episode, self.round, self._length = episode, 0, worlds[0].max_cycles
         self._played: list[Actions] = []
         self._games = [world.seats.game for world in worlds]

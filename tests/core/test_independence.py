@@ -18,6 +18,7 @@ from coadapt.baselines.scenarios import SCENARIOS
 from coadapt.core.observation import Observation
 from coadapt.policies import UCB, Fixed
 from coadapt.policies.catalogue import POLICIES
+from coadapt.training.worlds import TrainingWorlds
 
 
 class OneNetwork(coadapt.Policy):
@@ -307,3 +308,39 @@ def test_a_seed_repeats_a_training_that_draws_from_a_global_generator():
     first, again, other = (coadapt.train(BAR, Wanders, steps=500, seed=s).curve for s in (0, 0, 1))
     assert first.equals(again)
     assert not first.equals(other)
+
+
+TABLE = np.zeros(2)
+
+
+class WarmsUp:
+    def reset(self, seat, rng):
+        self.round = 0
+
+    def act(self, observation):
+        return self.round % 2 if self.round < 30 else TABLE[1] > 1000
+
+    def update(self, observation, action, reward, next_observation):
+        self.round += 1
+        TABLE[action] += 1
+
+
+def test_a_global_table_is_found_though_the_opening_does_not_show_it_and_stays_refused():
+    for _ in range(2):
+        with refuses("WarmsUp changes TABLE"):
+            simulate(BAR.replace(max_cycles=40), WarmsUp, range(3))
+
+
+@pytest.mark.filterwarnings("ignore:.*played by itself")
+def test_a_background_with_one_network_is_kept_apart_in_adapters_and_trainings():
+    world = with_background(BAR, OneNetwork(), focal=1)
+    envs = coadapt.to_gymnasium_vector(world, 4)
+    envs.reset(seed=0)
+    returns = sum(envs.step(np.ones(4, int))[1] for _ in range(world.max_cycles))
+    assert returns.tolist() == simulate(world, Fixed(), range(4))["mean_return"].values.tolist()
+
+    def first_world(n_worlds):
+        (worlds := TrainingWorlds([world], n_worlds, 0, False)).begin(0)
+        return [worlds.step(np.ones((n_worlds, 1), int)).records[0, 0] for _ in range(25)]
+
+    assert first_world(3) == first_world(1)

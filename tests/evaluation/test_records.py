@@ -1,5 +1,6 @@
 """A trained policy carries the record of its training, and pooling and ranking read it."""
 
+import dataclasses
 import json
 import shutil
 
@@ -8,6 +9,9 @@ from support import BAR, BUILT_IN, ROOT, refuses, seated
 
 import coadapt
 from coadapt.core.simulation import play
+from coadapt.core.user_code import UserCode
+from coadapt.evaluation.pooling import were_trained_in
+from coadapt.jobs.identity import describe
 from coadapt.policies import UCB, Bell, Fixed, StatelessQ
 from coadapt.training import loop
 
@@ -205,3 +209,39 @@ def test_a_saved_policy_cannot_name_code_as_its_algorithm(tmp_path):
     (tmp_path / "policy.json").write_text(json.dumps(manifest))
     with refuses("not built in"):
         trained(tmp_path)
+
+
+def test_a_specialist_is_known_behind_a_wrapper_or_a_further_background():
+    world = NIGHTS.scenarios_by_full_name[NIGHTS.ranked[0]].world
+    for near in (coadapt.WorldWrapper(world), coadapt.with_background(world, Fixed(), 1)):
+        record = coadapt.train(near, "UCB", steps=100).policy.training_record
+        assert were_trained_in([record], world)
+
+
+@pytest.mark.parametrize("entry", BUILT_IN.values(), ids=BUILT_IN)
+def test_the_training_worlds_make_no_specialist(entry):
+    worlds = describe(entry.training_worlds, UserCode(), "the worlds")
+    record = dataclasses.replace(trained().training_record, worlds=worlds)
+    assert not any(
+        were_trained_in([record], one.world) for one in entry.scenarios.values() if one.anchors
+    )
+
+
+def test_a_record_lasts_only_as_long_as_it_is_true():
+    policy = trained("IPPO")
+    assert (
+        policy.replace(sample=False).replace(sample=True).training_record == policy.training_record
+    )
+    policy.load_state_dict(trained("IPPO", seed=1).state_dict())
+    assert policy.training_record is None
+
+
+def test_a_line_up_by_agent_is_seated_at_random_in_an_empirical_game():
+    bar = coadapt.envs.ElFarol(n_agents=4, capacity=4, max_cycles=4)
+    line_up = {"patron": Fixed(action=0), "patron_0": Fixed(action=1)}
+    with refuses("no such agent"):
+        coadapt.evaluate({"patron": UCB(), "patron_9": UCB()}, bar)
+    game = coadapt.empirical_game(
+        bar, {"one goes": line_up, "home": Fixed(action=0)}, steps=3, runs=200
+    )
+    assert game.returns[:, 0].mean(-1) == pytest.approx(1, abs=0.4)

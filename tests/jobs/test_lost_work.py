@@ -49,6 +49,7 @@ class Mine(UCB):
 def test_a_finished_training_needs_no_checkpoint(algorithm, tmp_path):
     first = coadapt.train(BAR, algorithm, steps=1000, out=tmp_path)
     (tmp_path / "checkpoint.npz").unlink()
+    (tmp_path / "learning_curve.csv").write_text("my notes")
     again = coadapt.train(BAR, algorithm, steps=1000, out=tmp_path, callback=lambda status: 1 / 0)
     assert_same_state(again.policy, first.policy)
     assert again.curve.equals(first.curve)
