@@ -1,7 +1,7 @@
 """The global generators of `random`, NumPy and PyTorch, which only a user's code draws from."""
 
 import contextlib
-import pickle
+import importlib
 import random
 import sys
 import threading
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from coadapt.core.state import State
 from coadapt.core.streams import spawn_seeds
 
 SIMULATION_THREADS = "coadapt-simulate"
@@ -24,24 +25,37 @@ def process_lock() -> AbstractContextManager[Any]:
     return contextlib.nullcontext() if is_simulating else _LOCK
 
 
-def generator_states() -> list[bytes]:
-    with process_lock():
-        states = [pickle.dumps(random.getstate()), pickle.dumps(np.random.get_state())]
-        if torch := sys.modules.get("torch"):
-            states.append(torch.get_rng_state().numpy().tobytes())
-        return states
+def others_use_random() -> bool:
+    """A Dask worker's own threads draw from `random` at any time."""
+    return "Dask-" in threading.current_thread().name
+
+
+def generator_states() -> State:
+    states: State = {"numpy": np.random.get_state()}
+    if not others_use_random():
+        states["random"] = random.getstate()
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.get_rng_state()
+    return states
+
+
+def load_generator_states(states: State) -> None:
+    np.random.set_state(states["numpy"])
+    if "random" in states:
+        random.setstate(states["random"])
+    if "torch" in states:
+        importlib.import_module("torch").set_rng_state(states["torch"])
 
 
 @contextlib.contextmanager
 def seeded_generators(seed: int) -> Iterator[None]:
     """Afterwards they are as they were."""
-    number = spawn_seeds(seed, "global generators", 1)[0] % 2**32
-    with contextlib.ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())
-        random.seed(number)
-        np.random.seed(number)
-        if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(number)
+    number, before = spawn_seeds(seed, "global generators", 1)[0] % 2**32, generator_states()
+    random.seed(number)
+    np.random.seed(number)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(number)
+    try:
         yield
+    finally:
+        load_generator_states(before)

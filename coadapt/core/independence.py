@@ -12,7 +12,12 @@ import numpy as np
 
 from coadapt.core.arrays import Actions
 from coadapt.core.errors import UsageError
-from coadapt.core.global_generators import generator_states, process_lock, seeded_generators
+from coadapt.core.global_generators import (
+    generator_states,
+    others_use_random,
+    process_lock,
+    seeded_generators,
+)
 from coadapt.core.parameters import Parameters, settings_of
 from coadapt.core.per_agent import PerAgent
 from coadapt.core.policy import Policy
@@ -32,6 +37,10 @@ _GLOBAL_GENERATOR = (
 _BATCH = (
     "plays differently in a batch of seeds than alone, as it would with one network for all the "
     "replicates. So each seed was played by itself. State for each replicate is faster."
+)
+_ON_DASK = (
+    "draws from Python's random, as Dask's own threads do. So these results cannot be reproduced "
+    "exactly. Draw from its own rng or streams."
 )
 _UNSEEDED = (
     "does not repeat its run for a seed, as it would not with a generator of its own. So these "
@@ -86,10 +95,10 @@ def play_independently(
                 raise _EnoughError
 
         with process_lock(), seeded_generators(seeds[last]):
-            seeded = generator_states()
+            seeded = _generators()
             with contextlib.suppress(_EnoughError):
                 play([slice(last, last + 1)], note)
-            return rounds, generator_states() != seeded
+            return rounds, _generators() != seeded
 
     def compare(batch: slice, round_: int, *outcome: Any) -> None:
         if batch.stop == len(seeds):
@@ -101,12 +110,12 @@ def play_independently(
     expected, draws = alone(max(n_rounds // 5, 20) if are_apart else n_rounds)
     batched, differs = list[Any](), False
     if not draws:
-        before = generator_states()
+        before = _generators()
         try:
             play(batches, compare)
         except _EnoughError:
             differs = True
-        draws = generator_states() != before
+        draws = _generators() != before
     reason = _GLOBAL_GENERATOR if draws else _BATCH if differs else None
     changed, own_generator_moved = shared.changes()
     if differs or changed:
@@ -114,6 +123,8 @@ def play_independently(
         if changed and not own_generator_moved:
             shared.refuse(changed[0], unless=repeats)
         reason = reason if repeats else _UNSEEDED
+    if shared.uses_random and others_use_random():
+        reason = _ON_DASK
     if reason is None:
         return None
     for i, seed in enumerate(seeds):
@@ -122,6 +133,12 @@ def play_independently(
     reason = f"{' or '.join(dict.fromkeys(map(repr, policies)))} {reason}"
     warnings.warn(reason, PlayedAloneWarning, stacklevel=1)
     return reason
+
+
+def _generators() -> dict[str, bytes]:
+    with process_lock():
+        states = generator_states()
+    return {k: pickle.dumps(v.numpy() if k == "torch" else v) for k, v in states.items()}
 
 
 class _EnoughError(Exception):
@@ -166,4 +183,5 @@ class _SharedState:
 
     def _digests(self) -> tuple[dict[str, str], list[bytes]]:
         (code := UserCode(counts_generators=False)).add(self._classes, "the policy")
+        self.uses_random = code.uses_random
         return code.digests, list(map(pickle.dumps, code.generators))

@@ -92,6 +92,7 @@ class PerAgent(Policy):
     """
 
     agents = cast("Sequence[Any]", ())  # until the first reset
+    rngs = cast("Sequence[np.random.Generator]", ())
 
     def __init__(self, agent_class: Callable[..., Any], /, **keywords: Any) -> None:
         if not callable(agent_class):
@@ -119,7 +120,9 @@ class PerAgent(Policy):
         self._two_rounds: list[list[Any]] = [[None] * len(self.agents) for _ in range(2)]
         self._cache: ObservationCache[list[NamedVector]] = ObservationCache()
         if hasattr(self.agents[0], "reset"):
-            rngs = [rng for world in streams.generators for rng in world.spawn(len(seats))]
+            self.rngs = rngs = [
+                rng for world in streams.generators for rng in world.spawn(len(seats))
+            ]
             for i, (agent, name) in enumerate(zip(self.agents, self._names, strict=True)):
                 role = roles[i % len(seats)]
                 agent.reset(

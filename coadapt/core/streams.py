@@ -114,6 +114,11 @@ class Streams:
         self._used += n
         return np.ascontiguousarray(self._ahead[:, self._used - n : self._used])
 
+    def rewind(self) -> None:
+        vars(self).pop("generators", None)
+        vars(self).pop("_uniform_generators", None)
+        self._ahead, self._used = np.empty((len(self), 0)), 0
+
     def state_dict(self) -> State:
         """How far these streams have come, for a checkpoint."""
         states = [generator.bit_generator.state for generator in self._all_generators]

@@ -5,13 +5,17 @@ import dis
 import functools
 import hashlib
 import importlib.util
+import inspect
 import io
 import itertools
+import logging
 import marshal
+import operator
 import os
 import pickle
 import random
 import sys
+import weakref
 from collections import deque
 from collections.abc import Sequence
 from types import CodeType, FunctionType, ModuleType
@@ -19,7 +23,7 @@ from typing import IO, Any
 
 import cloudpickle
 from numba.core.serialize import ReduceMixin
-from numpy.random import Generator, RandomState
+from numpy.random import Generator, RandomState, mtrand
 
 from coadapt.core.errors import UsageError
 from coadapt.core.seats import STATE_ENCODERS
@@ -28,6 +32,10 @@ from coadapt.core.world import World
 
 _USES_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
 _CACHED_FUNCTION = type(functools.cache(len))
+# A worker has its own. `from random import choice` holds the generator, say.
+_OF_THE_PROCESS = {
+    id(getattr(*place)): place for place in [(os, "environ"), (random, "_inst"), (mtrand, "_rand")]
+}
 _PICKLED_ANYWAY = (
     type,
     FunctionType,
@@ -62,14 +70,20 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):  # with its file's name, for tracebacks
             return marshal.loads, (marshal.dumps(value),)
-        if value is os.environ:
-            return getattr, (os, "environ")
+        if place := _OF_THE_PROCESS.get(id(value)):
+            return getattr, place
+        if type(value) is weakref.WeakKeyDictionary:  # as in `functools.singledispatch`
+            return type(value), (dict(value),)
         if type(value) is functools.cached_property:  # it holds a lock
             return type(value), (value.func,), {"attrname": value.attrname}
         if isinstance(value, _CACHED_FUNCTION) and is_users(value):
+            # A function of no arguments may hold settings that a script has changed since.
+            holds_one = value.cache_info().currsize and not inspect.signature(value).parameters
+            if holds_one:
+                return functools.cache, (functools.partial(operator.getitem, [value()], 0),)
             return _cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, ReduceMixin):  # a function that Numba compiles
-            if not is_users(getattr(value, "py_func", value)):
+            if value.__module__.startswith("coadapt."):
                 return vars(value)["__qualname__"]
             states = value._reduce_states()
             if "uuid" in states:  # by which a worker finds the machine code of an earlier task
@@ -100,6 +114,7 @@ class UserCode:
         """The names that are read of each of the user's modules."""
         self.environment: dict[str, str | None] = {}
         self.state_encoders: dict[str, Any] = {}
+        self.uses_random = False
         self.generators: list[Any] = []
         """Those that were left out of the hashes."""
         self._unsendable: list[str] = []
@@ -134,7 +149,7 @@ class UserCode:
         pickler = CodePickler(content := io.BytesIO(), "", lambda part: self._stand_in(part, name))
         try:
             pickler.dump(value)
-        except (pickle.PicklingError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+        except Exception as error:  # a library may refuse with any error
             self._unsendable.append(f"{name} holds an object that has no copy ({error})")
         return hashlib.sha256(content.getbuffer()).hexdigest()[:16]
 
@@ -142,7 +157,10 @@ class UserCode:
         """For what a pickle would not write the same way in every process."""
         if type(value) is str:
             return b"text " + value.encode(errors="backslashreplace")
-        if isinstance(value, self._ignored):
+        if isinstance(value, logging.Logger):
+            return "a logger"
+        self.uses_random |= value is random or value is vars(random)["_inst"]
+        if isinstance(value, self._ignored) and id(value) not in _OF_THE_PROCESS:
             self.generators.append(value)
             return "a generator"
         if type(value) in (set, frozenset):
@@ -194,7 +212,7 @@ class UserCode:
             self._follow(value)
             parts = value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__
             return self._note(id(value), value.__qualname__, (*parts, vars(value)))
-        own = {k: v for k, v in vars(value).items() if _is_written(k, v)}
+        own = {k: v for k, v in sorted(vars(value).items()) if _is_written(k, v)}
         methods = {k: own.pop(k) for k in list(own) if isinstance(own[k], FunctionType)}
         label = self._note(id(value), value.__qualname__, (type(value), value.__bases__, methods))
         for name, member in own.items():
@@ -233,7 +251,7 @@ class UserCode:
 
     def _import(self, name: str, members: Sequence[str], package: str | None) -> None:
         """An import inside a function is made now, so that the module is sent with the rest."""
-        with contextlib.suppress(ImportError, ValueError):
+        with contextlib.suppress(Exception):  # it is raised again if the function gets there
             name = importlib.util.resolve_name(name, package)
             if _is_users_package(top := name.partition(".")[0]):
                 module = __import__(name, fromlist=members)
@@ -257,7 +275,7 @@ def _has_a_pickle(value: Any) -> bool:
         return True
     try:
         return bool(value.__reduce_ex__(5))
-    except (pickle.PicklingError, NotImplementedError, RuntimeError, TypeError):
+    except Exception:
         return False
 
 
@@ -274,7 +292,11 @@ def _reads_attribute(step: dis.Instruction) -> bool:
 def _finds_code_by_text(step: dis.Instruction, namespace: dict[str, Any]) -> bool:
     if step.opname == "LOAD_GLOBAL" and step.argval not in namespace:
         return step.argval in ("eval", "exec", "globals", "__import__")
-    return step.opcode in dis.hasname and step.argval in ("import_module", "run_path")
+    return step.opcode in dis.hasname and step.argval in (
+        "import_module",
+        "run_path",
+        "__subclasses__",
+    )
 
 
 def _names_a_variable(constant: Any) -> bool:

@@ -101,10 +101,10 @@ def reason_to_skip(player: Policies, world: World) -> str | None:
         player = cast("Mapping[str, Policy]", in_roles(player, world))
         if missing := without_policy(player, seats):
             return f"It has no policy for {missing}."
-    for policy, taken in groups_of(player, seats):
-        if reason := policy.incompatibility(taken):
-            return f"{reason[0].upper()}{reason[1:]}."
     try:
+        for policy, taken in groups_of(player, seats):
+            if reason := policy.incompatibility(taken):
+                return f"{reason[0].upper()}{reason[1:]}."
         for _ in play(*begin(world, player, Streams([0])), min(world.max_cycles, 2)):
             pass
     except NotInThisGameError as error:

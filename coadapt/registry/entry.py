@@ -13,11 +13,12 @@ from coadapt.core.frozen import frozen
 from coadapt.core.ids import BUILT_IN
 from coadapt.core.mixed import with_background
 from coadapt.core.names import unknown
-from coadapt.core.parameters import Parameters, build
+from coadapt.core.parameters import Parameters, build, declarations
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.scenario import Metric, Scenario
 from coadapt.core.seats import Game
 from coadapt.core.world import World
+from coadapt.core.wrappers import WorldWrapper
 from coadapt.policies import CoinFlip
 
 RUN_LABELS = ("scenario", "policy", "training", "seed", "deviator")
@@ -115,7 +116,11 @@ class WorldEntry:
             implied |= (meaning := self.shorthands[name](parameters.pop(name)))
             if twice := meaning.keys() & parameters.keys():
                 raise UsageError(f"{name} sets {min(twice)} itself. Give one or the other.")
-        world: World = build(self.world_class, implied | parameters)
+        parameters = implied | parameters
+        if issubclass(cls := self.world_class, WorldWrapper) and isinstance(cls.world, Parameters):
+            inner = parameters.keys() & cls.world.parameters.keys() - declarations(cls).keys()
+            parameters["world"] = cls.world.replace(**{k: parameters.pop(k) for k in inner})
+        world: World = build(cls, parameters)
         return with_draws(world, **drawn) if drawn else world
 
     def seated(

@@ -10,6 +10,7 @@ from coadapt.core.names import find
 from coadapt.core.seats import STATE_ENCODERS
 from coadapt.core.user_files import Loader, names_code
 from coadapt.core.world import World
+from coadapt.policies import CoinFlip
 from coadapt.registry.entry import WorldEntry, new_entry
 
 _ENTRIES: dict[str, WorldEntry] = {}
@@ -40,7 +41,11 @@ def entries() -> list[WorldEntry]:
 
 
 def entry_of(world: World) -> WorldEntry:
-    return _entry_for(type(world.announced), world.announced)
+    """Where a wrapper has removed a field that the reference agent may read, a coin stands in."""
+    entry = _entry_for(type(world.announced), world.announced)
+    if set(world.announced.seats.game.layout.names) <= set(world.seats.game.layout.names):
+        return entry
+    return dataclasses.replace(entry, reference=CoinFlip(), reference_label="reference")
 
 
 def find_world(spec: Any, loader: Loader | None = None) -> WorldEntry:

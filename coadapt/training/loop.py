@@ -13,7 +13,11 @@ from coadapt.core.actions import checked_actions
 from coadapt.core.alternatives import checked_worlds
 from coadapt.core.errors import UsageError
 from coadapt.core.frozen import copied, read_only
-from coadapt.core.global_generators import seeded_generators
+from coadapt.core.global_generators import (
+    generator_states,
+    load_generator_states,
+    seeded_generators,
+)
 from coadapt.core.parameters import Steps, WorldCount, checked
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.progress import Progress
@@ -26,7 +30,7 @@ from coadapt.jobs.identity import Identity, identity_of
 from coadapt.training.algorithms import resolve_trainer
 from coadapt.training.checkpoints import Checkpoint, TrainingFolder
 from coadapt.training.log import TrainingLog
-from coadapt.training.recorder import Recorder
+from coadapt.training.recorder import Recorder, first_record
 from coadapt.training.signals import deferred_signals
 from coadapt.training.trainer import Losses, Setup, Transition
 from coadapt.training.worlds import TrainingWorlds
@@ -149,6 +153,8 @@ class TrainingRun:
                 f"{self.recipe!r} learns in one world at a time, so n_worlds must be 1."
             )
         self.steps: int = budget or usual.rounds * self.n_worlds * n_seats
+        # Made from the live objects and sent with them, so it is the same wherever this runs.
+        self.record = first_record(self._definition)
 
     @cached_property
     def identity(self) -> Identity:
@@ -226,13 +232,10 @@ class TrainingRun:
                 f"The worlds take turns by episode, and {self.steps:,} steps end before the last "
                 "one's turn. Raise steps, or lower max_cycles."
             )
-        self._recorder = Recorder(self._definition)
-        if self._recorder.first.code:
+        self._recorder = Recorder(self._definition, self.record)
+        if self.record.code:
             cleanup.enter_context(seeded_generators(self.seed))
         self._trainer = trainer = copied(self.recipe)
-        if torch := sys.modules.get("torch"):  # the caller may be inside `no_grad` or `autocast`
-            cleanup.enter_context(torch.enable_grad())
-            cleanup.enter_context(torch.autocast("cpu", enabled=False))
         self._log, self._steps_done = TrainingLog(self.worlds), 0
         seats_by_world = tuple(world.seats for world in self.worlds)
         layouts = tuple(world.state_layout for world in self.worlds)
@@ -244,33 +247,33 @@ class TrainingRun:
         episode = batch.begin(state["worlds"]["episode"] if state else 0)
 
         cleanup.callback(trainer.close)
-        guarded(trainer.start, self._setup)
+        _call(trainer.start, self._setup)
         if self.start_from is not None:
             for seats in seats_by_world:
                 assign(self.start_from, seats)
-            guarded(trainer.warm_start, self.start_from)
+            _call(trainer.warm_start, self.start_from)
         self._begin(*episode)
         if state:
             batch.replay(state["worlds"])
-            guarded(trainer.load_state_dict, state["trainer"])
+            _call(trainer.load_state_dict, state["trainer"])
             self._streams.load_state_dict(state["streams"])
             self._log.load_state_dict(state["log"])
             self._steps_done = state["steps"]
+            if generators := state.get("global generators"):
+                load_generator_states(generators)
 
     def _begin(self, seats: Any, streams: Any) -> None:
         self._seats, self._streams = seats, streams
         self._steps_per_round = self.n_worlds * len(seats)
         self._log.begin(seats)
-        guarded(self._trainer.reset, seats, streams)
+        _call(self._trainer.reset, seats, streams)
 
     def _play_round(self) -> Status:
         trainer, batch = self._trainer, self._batch
         if batch.is_over:
             self._begin(*batch.begin(batch.episode + 1))
         before = batch.observation
-        actions = read_only(
-            checked_actions(guarded(trainer.act, before), self.n_worlds, self._seats)
-        )
+        actions = read_only(checked_actions(_call(trainer.act, before), self.n_worlds, self._seats))
         step = batch.step(actions)
         self._steps_done += self._steps_per_round
         progress = min(self._steps_done / self.steps, 1.0)
@@ -283,14 +286,14 @@ class TrainingRun:
             progress,
             batch.reward_scales,
         )
-        losses = guarded(trainer.update, transition) or {}
+        losses = _call(trainer.update, transition) or {}
         if not isinstance(losses, Mapping):
             raise UsageError(f"{trainer!r} must return a dict of figures from update, or nothing.")
         mean_reward = self._log.add(self._steps_done, step, losses)
         return Status(self._steps_done, progress, batch.is_over, mean_reward, losses, self._policy)
 
     def _policy(self) -> Policy:
-        policy: Policy = guarded(self._trainer.policy)
+        policy: Policy = _call(self._trainer.policy)
         require_policy(policy)
         policy.trained_on = policy.trained_on or self._setup.trained_on
         policy.training_record = self._recorder.after(self._steps_done)
@@ -298,10 +301,11 @@ class TrainingRun:
 
     def _checkpoint(self) -> Checkpoint:
         parts = {
-            "trainer": guarded(self._trainer.state_dict),
+            "trainer": _call(self._trainer.state_dict),
             "worlds": self._batch.state_dict(),
             "streams": self._streams.state_dict(),
             "log": self._log.state_dict(),
+            "global generators": generator_states() if self.record.code else {},
         }
         if not parts["trainer"]:
             raise UsageError(
@@ -310,3 +314,12 @@ class TrainingRun:
         arrays, log = flatten(parts | {"steps": self._steps_done}), self._log
         finished = self._steps_done >= self.steps
         return Checkpoint(arrays, self._policy(), log.curve(), log.losses(), finished)
+
+
+def _call(method: Callable[..., Any], *arguments: Any) -> Any:
+    """A trainer's method, outside any `no_grad` or `autocast` that `train` was called in."""
+    torch = sys.modules.get("torch")
+    if not torch or (torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")):
+        return guarded(method, *arguments)
+    with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
+        return guarded(method, *arguments)

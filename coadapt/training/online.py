@@ -15,6 +15,8 @@ from coadapt.core.team import assign
 from coadapt.core.trainable import known_state
 from coadapt.training.trainer import Budget, Setup, Trainer, Transition
 
+_RNGS = "generators of the agents"
+
 
 class OnlineTrainer(Trainer):
     """For the tabular learners, and any other policy that has `update` and `state_dict`."""
@@ -84,8 +86,17 @@ class OnlineTrainer(Trainer):
         self._live.trained_on = self._trained_on
         return self._starting_from(self._live.state_dict())
 
+    def state_dict(self) -> State:
+        """Agents of `PerAgent` each have a generator, beside the streams."""
+        rngs = [rng.bit_generator.state for rng in getattr(self._live, "rngs", ())]
+        return super().state_dict() | ({_RNGS: rngs} if rngs else {})
+
     def load_state_dict(self, state: State) -> None:
+        rngs = state.pop(_RNGS, ())
+        self._streams.rewind()  # so that what the learner draws in `reset` is as it was
         self._seat(self._starting_from(state), self._seats, self._streams)
+        for rng, position in zip(getattr(self._live, "rngs", ()), rngs, strict=False):
+            rng.bit_generator.state = position
 
     def _starting_from(self, state: State) -> Policy:
         return copy.deepcopy(self.learner).with_state(state, self._trained_on)

@@ -90,6 +90,7 @@ def _in_workers(
     finally:
         with contextlib.suppress(UsageError), workers.connected():
             stop.set()  # a cluster outlives this process, and would train on
+        workers.close()  # before a SIGTERM takes its effect
 
 
 class _Supervisor:

@@ -11,21 +11,31 @@ from coadapt.jobs.files import sha256
 from coadapt.jobs.identity import describe
 
 
+def first_record(definition: Mapping[str, Any]) -> TrainingRecord:
+    """From the arguments of `train`."""
+    data = json.loads(json.dumps(describe(definition, code := UserCode(), "the training")))
+    record = record_of(data, repr(definition["algorithm"]), code.digests)
+    earlier = getattr(definition["start_from"], "training_record", None)
+    return dataclasses.replace(record, start_from=earlier) if earlier else record
+
+
 class Recorder:
-    def __init__(self, definition: Mapping[str, Any]) -> None:
-        """From the arguments of `train`, before any round."""
-        self._definition, start_from = definition, definition["start_from"]
-        data = json.loads(json.dumps(describe(definition, code := UserCode(), "the training")))
-        self.first = record_of(data, repr(definition["algorithm"]), code.digests)
-        if start_from is not None and start_from.training_record:
-            self.first = dataclasses.replace(self.first, start_from=start_from.training_record)
+    """Notes which of the user's globals the training itself changes."""
+
+    def __init__(self, definition: Mapping[str, Any], first: TrainingRecord) -> None:
+        self._definition, self._first = definition, first
+        self._before = self._digests()
 
     def after(self, steps: int) -> TrainingRecord:
-        now = UserCode()
-        if self.first.code:
-            describe(self._definition, now, "the training")
-        code = {k: v if now.digests.get(k) == v else None for k, v in self.first.code.items()}
-        return dataclasses.replace(self.first, steps=steps, code=code)
+        now, code = self._digests(), self._first.code
+        kept = {k: v if now.get(k) == self._before.get(k) else None for k, v in code.items()}
+        return dataclasses.replace(self._first, steps=steps, code=kept)
+
+    def _digests(self) -> dict[str, str]:
+        code = UserCode()
+        if self._first.code:
+            describe(self._definition, code, "the training")
+        return code.digests
 
 
 def record_of(identity: Mapping[str, Any], name: str, code: Mapping[str, Any]) -> TrainingRecord:

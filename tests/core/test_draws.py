@@ -90,6 +90,7 @@ def test_each_episode_plays_the_world_that_was_drawn_for_it_unannounced():
 
 def test_a_drawn_capacity_changes_from_episode_to_episode():
     env, capacities = coadapt.to_pettingzoo(with_draws(BAR, capacity=Integers(3, 5))), set()
+    env.max_cycles = 1  # infos show the draws only in the last step
     env.reset(seed=0)
     for _ in range(30):
         info = env.step(dict.fromkeys(env.agents, 1))[4]["patron_0"]

@@ -1,5 +1,7 @@
 """A user's wrapper holds wherever its world goes."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -104,13 +106,34 @@ def test_a_wrapper_with_a_default_world_can_be_swept(tmp_path):
 
     study = {
         "seeds": 1,
-        "world": {"name": TolledBar, "toll": [0.5, 1]},
+        "world": {"name": TolledBar, "toll": [0.5, 1], "uncrowded_payoff": 2},
         "policy": {"name": "Fixed"},
     }
-    assert coadapt.sweep(study, tmp_path, jobs=1).summary()["mean_reward"].tolist() == [0.5, 0]
+    assert coadapt.sweep(study, tmp_path, jobs=1).summary()["mean_reward"].tolist() == [1.5, 1]
 
 
 def test_a_drawn_economy_shows_money_in_the_announced_unit():
     hidden = with_draws(ECONOMY, consultants=Choice(2, 3), wage=Choice(2, 3)).of_seed(0)
     assert hidden.consultants * hidden.wage != hidden.money_unit == ECONOMY.money_unit
     assert simulate(hidden, CoinFlip())["welfare"].notnull().all()
+
+
+def test_a_bar_without_its_attendances_is_evaluated_by_what_took_effect():
+    class Closed(coadapt.WorldWrapper):
+        @property
+        def seats(self):
+            game = self.world.seats.game
+            return dataclasses.replace(game, layout=coadapt.Layout([], game.layout.own)).all_seats()
+
+        def start(self, streams):
+            return AllStay(self, self.world.start(streams))
+
+    class AllStay(coadapt.EpisodeWrapper):
+        def observe(self, seen):
+            return coadapt.Observation(self.wrapper.seats.game.layout, seen.shared[:, :0], seen.own)
+
+        def advance(self, actions):
+            return super().advance(0 * actions)
+
+    result = coadapt.evaluate(Fixed(), {"closed": Closed(BAR)}, runs=8)
+    assert result.estimate("closed", "Fixed()", "fairness").value == 0

@@ -260,8 +260,21 @@ class OnlyInPublic(Fixed):
         return None if seats.game.layout.is_shared("attendance") else "it needs public attendance"
 
 
+class Learned(coadapt.Policy):
+    """Stands for a training elsewhere, which found the policy that it plays."""
+
+    def __init__(self, found):
+        self.found = found
+
+    def reset(self, seats, streams):
+        self.found.reset(seats, streams)
+
+    def act(self, observation):
+        return self.found.act(observation)
+
+
 def test_scores_trainings_and_comparisons_by_hand():
-    going = [Switch(round=weeks) for weeks in (0, 4, 8)]
+    going = [Learned(Switch(round=weeks)) for weeks in (0, 4, 8)]
     alone = coadapt.with_background(Hall(max_cycles=20), Fixed(action=0), focal=1)
     own = {
         f"gap of {gap}": coadapt.Scenario("", alone, coadapt.Anchors(Fixed(action=0), gap))
@@ -298,7 +311,7 @@ def test_an_overall_score_needs_every_ranked_scenario_itself():
 
 def test_marl_eval_gets_trainings_as_runs_in_blocks_that_it_can_load(tmp_path):
     rivals = {
-        "a, b": [CoinFlip(probability=p) for p in (0, 1)],
+        "a, b": [Learned(CoinFlip(probability=p)) for p in (0, 1)],
         "A; B": Fixed(),
         "Minority": "MinorityStrategies",
     }

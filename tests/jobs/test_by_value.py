@@ -1,8 +1,11 @@
 """A job runs the code that the user has in memory, and its identity is that of what it runs."""
 
+import functools
 import pickle
 import pickletools
+import random
 import threading
+from random import choice
 
 import numba
 import numpy as np
@@ -298,3 +301,78 @@ def test_an_attribute_that_was_set_on_a_users_policy_counts():
     before = identity_of({"policy": policy})
     policy.held = 1
     assert identity_of({"policy": policy}) != before
+
+
+@functools.cache
+def options():
+    return {"rate": 1}
+
+
+@numba.vectorize
+def doubled(x):
+    return 2 * x
+
+
+@functools.singledispatch
+def size(value):
+    return 0
+
+
+size.register(list, len)
+
+
+def test_a_cached_object_a_ufunc_a_dispatcher_and_the_global_generators_arrive():
+    def work():
+        return options()["rate"], doubled(2), size([1]), choice.__self__ is random._inst
+
+    options()["rate"] = 3
+    with opened(Parcel(work).content) as (sent, _):
+        assert sent() == (3, 4, 1, True)
+    before = identity_of({"work": work})
+    choice([1, 2])
+    assert identity_of({"work": work}) == before
+
+
+def test_a_file_with_a_logger_resumes_and_loads(tmp_path):
+    (tmp_path / "agent.py").write_text(
+        "import logging, coadapt\nlog = logging.getLogger(__name__)\n"
+        "class Agent(coadapt.policies.UCB):\n  def learn(self, *lesson): log.debug('learning')"
+    )
+    name = f"{tmp_path}/agent.py:Agent"
+    for _ in range(2):
+        coadapt.train(BAR, name, steps=40, out=tmp_path / "out")
+    assert coadapt.load_policy(tmp_path / "out", code=name).training_record.finished
+
+
+class Noisy(coadapt.policies.UCB):
+    def probabilities(self, observation, out):
+        out[:] = torch.rand(len(out))
+
+    def budget(self):
+        """Defined after a method that it sorts before."""
+
+
+def test_a_benchmark_of_a_users_class_takes_more_trainings(tmp_path):
+    options = {"steps": 100, "runs": 8, "out": tmp_path, "jobs": 1}
+    with pytest.warns(UserWarning, match="global generator"):
+        results = [coadapt.benchmark(Noisy(), BAR, trainings=n, **options) for n in (1, 2)]
+    assert results[1].n_trainings("Noisy") == 2
+
+
+class Calm:
+    def act(self, observation):
+        return 1
+
+
+class Restless:
+    def act(self, observation):
+        return random.random() < 0.5
+
+
+def test_on_dask_only_an_agent_that_uses_random_is_told_that_it_will_not_repeat(
+    scheduler, tmp_path
+):
+    study = {"seeds": 5, "world": {"name": "el_farol"}, "policy": {"name": [Calm, Restless]}}
+    with pytest.warns(UserWarning, match="Restless.*cannot be reproduced") as told:
+        coadapt.sweep(study, tmp_path, scheduler=scheduler)
+    assert not any("Calm" in str(one.message) for one in told)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import random
 import signal
 from collections import deque
 
@@ -19,7 +20,27 @@ from coadapt.policies import Bell, GeneticAR, StatelessQ, TabularQ, Thompson
 from coadapt.training.loop import TrainingRun
 
 AMONG = [with_background(BAR, others, 16) for others in (GeneticAR(generations=1), StatelessQ())]
+
+
+class Explores:
+    def reset(self, seat, rng):
+        self.rng, self.mood, self.total = rng, rng.random(), 0.0
+
+    def act(self, observation):
+        return self.rng.random() + random.random() < 2 * self.mood
+
+    def update(self, observation, action, reward, next_observation):
+        self.total += reward
+
+    def state_dict(self):
+        return {"total": self.total}
+
+    def load_state_dict(self, state):
+        self.total = state["total"]
+
+
 CASES = {
+    "one agent's draws": (BAR, Explores, {}),
     "tabular": (AMONG, TabularQ(), {}),
     "first draws": (BAR, Bell(), {}),
     "normal draws": (coadapt.envs.BarNights(n_agents=9, max_cycles=25), Thompson(), {}),
@@ -50,7 +71,7 @@ def test_a_training_in_many_parts_ends_as_an_unbroken_one(world, algorithm, keyw
         )
         assert resumed.interrupted == (part < len(stops))
     assert_same_state(resumed.policy, unbroken.policy)
-    assert_same_state(coadapt.load_policy(tmp_path), unbroken.policy)
+    assert_same_state(coadapt.load_policy(tmp_path, code=Explores), unbroken.policy)
     assert resumed.curve.equals(unbroken.curve)
 
 

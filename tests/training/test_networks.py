@@ -275,8 +275,14 @@ def torch_settings():
 @every_algorithm
 @pytest.mark.parametrize(
     "context",
-    [doubles, lambda: torch.device("meta"), torch.no_grad, torch.inference_mode],
-    ids=["float64", "meta", "no_grad", "inference_mode"],
+    [
+        doubles,
+        lambda: torch.device("meta"),
+        torch.no_grad,
+        torch.inference_mode,
+        lambda: torch.autocast("cpu"),
+    ],
+    ids=["float64", "meta", "no_grad", "inference_mode", "autocast"],
 )
 def test_pytorchs_global_settings_change_nothing_and_are_kept(algorithm, context, tmp_path):
     def train(**keywords):

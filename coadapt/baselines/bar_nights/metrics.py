@@ -27,7 +27,7 @@ def fairness(runs: "xr.Dataset", world: World) -> Floats:
     """Jain's index of the patrons' shares of their nights' worth, whatever they are paid."""
     shares = []
     for bar, nights in zip(
-        worlds_played(runs, world), last_rounds(runs)["action"].values, strict=True
+        worlds_played(runs, world), last_rounds(runs)["effective_action"].values, strict=True
     ):
         company = np.array([np.bincount(week)[week] for week in nights])
         shares.append((bar.worth(company) / company).sum(0))

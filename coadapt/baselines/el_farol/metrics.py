@@ -33,7 +33,9 @@ def fairness(runs: "xr.Dataset", world: World) -> Floats:
     """Jain's index of the focal patrons' uncrowded nights out; 0 if none of them had one."""
     last = last_rounds(runs)
     uncrowded = (last["attendance"] <= last["capacity"]).values
-    nights = (last["action"].values * uncrowded[..., None]).sum(1, dtype=float)
+    nights = (last["effective_action"].values[..., world.seats.numbers] * uncrowded[..., None]).sum(
+        1, dtype=float
+    )
     return jain_index(nights)
 
 

@@ -97,7 +97,6 @@ class NetworkTrainer(NetworkSettings, Trainer):
         n_worlds = int(np.clip(8000 // len(seats), 1, 32))
         return Budget(n_worlds, int(np.clip(48e6 / n_worlds / len(seats), 5000, 15_000)))
 
-    @torch.inference_mode(False)
     def start(self, setup: Setup) -> None:
         self._setup, self._trained_on = setup, setup.trained_on
         self._n_networks = count = self._trained_on.n_networks(self.networks)
@@ -179,8 +178,7 @@ class NetworkTrainer(NetworkSettings, Trainer):
             return None
         self._note(transition.next_observation)
         self.rate_now = self.learning_rate * (1 - self._progress * self.learning_rate_decay)
-        with torch.inference_mode(False):  # which also undoes a caller's `no_grad`
-            losses = self.learn(rollout := self._rollout(transition.reward_scales))
+        losses = self.learn(rollout := self._rollout(transition.reward_scales))
         for name, chunks in rollout.chunks.items():
             memories = self._learners[name].memories
             memories["actors"] = self._actors.memories[name]
