@@ -107,7 +107,7 @@ def play_independently(
                 raise _EnoughError
         keep(batch, round_, *outcome)
 
-    expected, draws = alone(max(n_rounds // 5, 20) if are_apart else n_rounds)
+    expected, draws = alone(max(n_rounds // 10, 10) if are_apart else n_rounds)
     batched, differs = list[Any](), False
     if not draws:
         before = _generators()

@@ -62,6 +62,7 @@ class LocalWorkers:
 
     def mailbox(self) -> tuple[Any, Any]:
         """A queue and an event that running tasks share with this process."""
+        self.submit(int)  # so that the workers start up meanwhile
         manager = SyncManager(ctx=loky.backend.get_context("loky"))
         manager.start(_end_with_parent, (self._lifeline,))
         self._cleanup.callback(manager.shutdown)

@@ -40,7 +40,7 @@ def test_el_farol_metrics_by_hand():
     actions = np.array([[[1, 1, 1], [1, 1, 0], [1, 0, 0]]])
     runs = xr.Dataset(
         {
-            "action": (("seed", "round", "agent"), actions),
+            "effective_action": (("seed", "round", "participant"), actions),
             "attendance": (("seed", "round"), [[3, 2, 1]]),
             "capacity": (("seed", "round"), [[2, 2, 9]]),
             "societal_benefit": (("seed", "round"), [[0, 2, 1]]),
