@@ -147,13 +147,13 @@ class _EnoughError(Exception):
 
 def _last_row(batch: slice, round_: int, actions: Actions, step: Step, episode: Episode) -> Any:
     """The rewards and records also show what a background did."""
-    return hash(actions[-1].tobytes()), np.append(step.records[-1], step.rewards[-1].sum())
+    return hash(actions[-1].tobytes()), [*step.records[-1].tolist(), step.rewards[-1].sum()]
 
 
 def _same(one: Any, other: Any) -> bool:
     """A world's arithmetic may round differently in a batch of another size."""
-    return one[0] == other[0] and (
-        one[1].tobytes() == other[1].tobytes() or np.allclose(one[1], other[1], equal_nan=True)
+    return bool(
+        one == other or (one[0] == other[0] and np.allclose(one[1], other[1], equal_nan=True))
     )
 
 

@@ -26,11 +26,13 @@ from numba.core.serialize import ReduceMixin
 from numpy.random import Generator, RandomState, mtrand
 
 from coadapt.core.errors import UsageError
+from coadapt.core.policy import Policy
 from coadapt.core.seats import STATE_ENCODERS
 from coadapt.core.user_files import code_within, imports_in, is_users_file, is_users_module
 from coadapt.core.world import World
 
 _USES_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL")
+_FINDING_CODE = ("import_module", "run_path", "__subclasses__")
 _CACHED_FUNCTION = type(functools.cache(len))
 # A worker has its own. `from random import choice` holds the generator, say.
 _OF_THE_PROCESS = {
@@ -179,6 +181,8 @@ class UserCode:
                 if attribute == "__getattr__" or not attribute.startswith("__"):
                     self._read(value, [attribute])
             return "a module"
+        if type(value) is FunctionType and value.__globals__.get("__name__") == Policy.__module__:
+            return [getattr(value, "__wrapped__", value.__qualname__)]  # an upgrade is no edit
         if isinstance(value, type | FunctionType) and is_users(value):
             return self._define(value)
         self.note_states(value)
@@ -292,11 +296,7 @@ def _reads_attribute(step: dis.Instruction) -> bool:
 def _finds_code_by_text(step: dis.Instruction, namespace: dict[str, Any]) -> bool:
     if step.opname == "LOAD_GLOBAL" and step.argval not in namespace:
         return step.argval in ("eval", "exec", "globals", "__import__")
-    return step.opcode in dis.hasname and step.argval in (
-        "import_module",
-        "run_path",
-        "__subclasses__",
-    )
+    return step.opcode in dis.hasname and step.argval in _FINDING_CODE
 
 
 def _names_a_variable(constant: Any) -> bool:

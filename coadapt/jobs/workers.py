@@ -39,7 +39,8 @@ class LocalWorkers:
 
     def __init__(self, jobs: int) -> None:
         self._jobs, self._cleanup = jobs, contextlib.ExitStack()
-        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
+        lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
+        self._begin = _ending_with_parent(lifeline)
         self._pool = self._new_pool()
 
     def submit(self, function: Callable[..., Any], *task: Any) -> Any:
@@ -50,9 +51,7 @@ class LocalWorkers:
 
     def _new_pool(self) -> Any:
         one_thread = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-        pool = loky.ProcessPoolExecutor(
-            self._jobs, initializer=_end_with_parent, initargs=(self._lifeline,), env=one_thread
-        )
+        pool = loky.ProcessPoolExecutor(self._jobs, initializer=self._begin, env=one_thread)
         self._cleanup.callback(pool.shutdown, kill_workers=True)
         return pool
 
@@ -64,7 +63,7 @@ class LocalWorkers:
         """A queue and an event that running tasks share with this process."""
         self.submit(int)  # so that the workers start up meanwhile
         manager = SyncManager(ctx=loky.backend.get_context("loky"))
-        manager.start(_end_with_parent, (self._lifeline,))
+        manager.start(self._begin)
         self._cleanup.callback(manager.shutdown)
         return manager.Queue(), manager.Event()
 
@@ -72,18 +71,21 @@ class LocalWorkers:
         self._cleanup.close()
 
 
-def _end_with_parent(lifeline: Any) -> None:
+def _ending_with_parent(lifeline: Any) -> Callable[[], None]:
     """A parent that is killed cannot stop its workers, so each watches for its pipe to close.
-    Other signals are the parent's to handle."""
+    Other signals are the parent's to handle. As a closure, this starts with no import of ours."""
 
     def watch() -> None:
         with contextlib.suppress(EOFError, OSError):
             lifeline.recv()
         os._exit(1)
 
-    for name in {"SIGINT", "SIGTERM", "SIGHUP"}.intersection(dir(signal)):
-        signal.signal(getattr(signal, name), signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    def begin() -> None:
+        for name in {"SIGINT", "SIGTERM", "SIGHUP"}.intersection(dir(signal)):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+        threading.Thread(target=watch, daemon=True).start()
+
+    return begin
 
 
 class DaskWorkers:

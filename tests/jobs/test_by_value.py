@@ -376,3 +376,14 @@ def test_on_dask_only_an_agent_that_uses_random_is_told_that_it_will_not_repeat(
     with pytest.warns(UserWarning, match="Restless.*cannot be reproduced") as told:
         coadapt.sweep(study, tmp_path, scheduler=scheduler)
     assert not any("Calm" in str(one.message) for one in told)
+
+
+def test_the_hashes_of_a_users_policy_hold_none_of_coadapts_code():
+    class Mine(coadapt.policies.Fixed):
+        def reset(self, seats, streams):
+            pass
+
+    assert [name.rpartition(".")[2] for name in identity_of({"it": Mine})["code"]] == [
+        "Mine",
+        "reset",
+    ]
