@@ -68,7 +68,8 @@ class Evaluation(Scores, Result):
         method = (
             f"Suite version {SUITE_VERSION}. Every policy takes the same seats under the same "
             f"{self.runs['seed'].nunique()} seeds, from {FIRST_EVALUATION_SEED:,} up. Figures are "
-            "interquartile means, averaged over trainings, and differences are paired by seed."
+            "interquartile means, averaged over trainings, and differences are paired by seed. "
+            "Every run is in evaluation_runs.csv."
         )
         overview = Section(
             "Summary",
