@@ -128,7 +128,7 @@ def _neighbours_of(
             later = is_later or part is not code
             is_new = name not in found or later > found[name].is_imported_later
             if files and is_new:
-                found[name] = _Neighbour({file: file.read_bytes() for file in files}, later)
+                found[name] = _Neighbour({f.resolve(): f.read_bytes() for f in files}, later)
                 for file, text in found[name].texts.items():
                     with contextlib.suppress(SyntaxError):  # reported if it is ever imported
                         _neighbours_of(compile(text, file, "exec"), folder, found, later)
