@@ -5,12 +5,12 @@ from typing import Any, cast
 
 from coadapt.core.errors import NotInThisGameError, UsageError
 from coadapt.core.names import letters
-from coadapt.core.policy import Policy
+from coadapt.core.policy import Policy, class_name
 from coadapt.core.simulation import begin, play
 from coadapt.core.streams import Streams
 from coadapt.core.team import Policies, groups_of, role_of_agent, without_policy
 from coadapt.core.world import World, require_world
-from coadapt.evaluation.pooling import difference_besides_seed, without_copies
+from coadapt.evaluation.pooling import difference_besides_seed, members_of, without_copies
 from coadapt.registry import entries
 from coadapt.training.resolve import resolve_policy
 
@@ -129,6 +129,10 @@ def populations_from(given: Any, world: World) -> dict[str, Policies]:
     require_world(world)
     populations: dict[str, Policies] = {}
     for label, trainings in candidates_from(given, world.seats.game.roles).items():
+        if len({tuple(map(class_name, members_of(one).values())) for one in trainings}) > 1:
+            raise UsageError(
+                'Name policies of different classes in a dict: {"a name": policy, ...}.'
+            )
         stem = label if isinstance(given, Mapping) else "training"
         for i, player in enumerate(trainings):
             if (name := f"{stem} {i}" if len(trainings) > 1 else stem) in populations:

@@ -1,6 +1,7 @@
 """The ranked scenarios, their anchors and the leaderboard that ships."""
 
 import dataclasses
+import functools
 import importlib.util
 import json
 
@@ -99,7 +100,7 @@ def test_the_stored_runs_of_the_reference_are_those_of_playing(name):
     contest, in_full = WITH_STORED_RUNS[name], name.endswith("/small")
     kept = reference_runs._read(contest.entry.reference_runs)[name]
     seeds, deviates = evaluation_seeds(30)[: 30 if in_full else 1], in_full
-    measured, rewards = play_scenario(contest, contest.entry.reference, seeds, deviates)
+    measured, rewards, _ = play_scenario(contest, contest.entry.reference, seeds, deviates)
     assert kept["measured"].keys() - {"exploitability", "deviator"} == contest.metrics.keys()
     assert ("deviator" in kept["measured"]) == contest.world.seats.is_everyone
     assert measured.pop("deviator", None) == (kept["measured"]["deviator"] if in_full else None)
@@ -110,14 +111,14 @@ def test_the_stored_runs_of_the_reference_are_those_of_playing(name):
 
 def test_stored_runs_serve_only_where_playing_would_give_them():
     contest, seeds = WITH_STORED_RUNS["el_farol/small"], evaluation_seeds(30)
-    assert "exploitability" in reference_runs.stored(contest, seeds, True).measured
-    assert "exploitability" not in reference_runs.stored(contest, seeds, False).measured
-    assert not reference_runs.stored(contest, evaluation_seeds(31), True)
-    changed = dataclasses.replace(
-        contest.entry, reference=contest.entry.reference.replace(memory=9)
-    )
-    assert not reference_runs.stored(contest._replace(entry=changed), seeds, True)
-    assert not reference_runs.stored(contest._replace(world=contest.world.replace()), seeds, True)
+    stored = functools.partial(reference_runs.stored, "el_farol/small")
+    assert "exploitability" in stored(contest, seeds, True).measured
+    assert "exploitability" not in stored(contest, seeds, False).measured
+    assert not stored(contest, evaluation_seeds(31), True)
+    entry, elsewhere = contest.entry, contest._replace(world=contest.world.replace())
+    changed = dataclasses.replace(entry, reference=entry.reference.replace(memory=9))
+    assert not stored(contest.of(contest, changed), seeds, True)
+    assert not stored(contest.of(elsewhere, entry), seeds, True)
 
 
 def test_a_subclass_of_a_world_never_gets_its_parents_stored_runs():
