@@ -122,3 +122,16 @@ def assert_same_state(one, other):
 def flipped(content, place):
     """The bytes with one bit changed."""
     return content[:place] + bytes([content[place] ^ 1 << place % 8]) + content[place + 1 :]
+
+
+class Learned(coadapt.Policy):
+    """Stands for a training elsewhere, which found the policy that it plays."""
+
+    def __init__(self, found):
+        self.found = found
+
+    def reset(self, seats, streams):
+        self.found.reset(seats, streams)
+
+    def act(self, observation):
+        return self.found.act(observation)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from support import refuses
+from support import Learned, refuses
 
 import coadapt
 from coadapt.baselines.el_farol import metrics
@@ -258,19 +258,6 @@ class Hall(ElFarol):
 class OnlyInPublic(Fixed):
     def incompatibility(self, seats):
         return None if seats.game.layout.is_shared("attendance") else "it needs public attendance"
-
-
-class Learned(coadapt.Policy):
-    """Stands for a training elsewhere, which found the policy that it plays."""
-
-    def __init__(self, found):
-        self.found = found
-
-    def reset(self, seats, streams):
-        self.found.reset(seats, streams)
-
-    def act(self, observation):
-        return self.found.act(observation)
 
 
 def test_scores_trainings_and_comparisons_by_hand():

@@ -9,7 +9,17 @@ from benchmarl.models import GruConfig
 from marl_eval.utils.data_processing_utils import create_matrices_for_rliable, data_process_pipeline
 from marl_eval.utils.diagnose_data_errors import DiagnoseData
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv, PettingZooEnv
-from support import BAR, ECONOMY, ROOT, every_world, example_return, python, refuses, succeeded
+from support import (
+    BAR,
+    ECONOMY,
+    ROOT,
+    Learned,
+    every_world,
+    example_return,
+    python,
+    refuses,
+    succeeded,
+)
 from torchrl.envs import ExplorationType, PettingZooWrapper, check_env_specs, set_exploration_type
 
 import coadapt
@@ -79,7 +89,7 @@ def test_a_bad_benchmarl_request_is_explained(tmp_path):
 
 def test_marl_eval_loads_the_export(tmp_path):
     rivals = {
-        "coins, of three kinds": [CoinFlip(probability=p) for p in (0.1, 0.5, 0.9)],
+        "coins, of three kinds": [Learned(CoinFlip(probability=p)) for p in (0.1, 0.5, 0.9)],
         "one": Fixed(),
         "skips": "MinorityStrategies",
     }

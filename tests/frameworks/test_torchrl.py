@@ -46,8 +46,10 @@ def test_it_passes_the_checks_and_repeats_the_trajectory_of_simulate(world):
     for role in at:
         expected = runs["reward"].values[..., at[role]].astype(np.float32)
         assert np.array_equal(played[role, "reward"][..., 0], expected)
-    for name in world.records:
-        assert np.array_equal(played["info", name][..., 0], runs[name].values.astype(np.float32))
+    for name, record in world.records.items():
+        expected = runs[name].values.astype(np.float32)
+        expected[:, :-1] *= not record.secret
+        assert np.array_equal(played["info", name][..., 0], expected)
     assert played["truncated"][..., 0].tolist() == [[False] * 24 + [True]] * 3
     assert torch.equal(played["done"], played["truncated"])
     assert not played["terminated"].any()
