@@ -84,10 +84,8 @@ def benchmark(
     _require_free_names(list(planned), contests)
     n_processes = count_of(jobs, scheduler)
     for first, *_ in planned.values():
-        with opened(Parcel(first).content) as (
-            trial,
-            _,
-        ):  # so that the user's globals stay as they are
+        # Tried on a copy, so that the user's globals stay as they are.
+        with opened(Parcel(first).content) as (trial, _):
             _require_a_scenario(trial.first_policy(), contests)
 
     for_training, for_evaluation = weighted(progress, [4, 1], 1)
