@@ -26,7 +26,7 @@ from coadapt.training.loop import train
 
 BEST_RESPONSE_STEPS = 100_000
 _BEST_RESPONSE_WORLDS = 32
-_MOST_CONSTANTS = 100  # each costs a run, and a run's cost grows with the actions too
+_MOST_CONSTANTS = 1000  # each costs a run, and a run's cost grows with the actions too
 _ROUNDING = 1e-9
 
 
