@@ -93,9 +93,8 @@ def reason_to_skip(player: Policies, world: World) -> str | None:
     """Two trial rounds also find a policy that reads fields or rules which this game lacks."""
     seats = world.seats
     if isinstance(player, Mapping):
-        agents = {key for key in player if role_of_agent(key) in seats.game.roles} - {
-            *seats.game.roles
-        }
+        roles = seats.game.roles
+        agents = {key for key in player if key not in roles and role_of_agent(key) in roles}
         if absent := agents and agents.difference(seats.game.all_seats().names):
             return f"It names {min(absent)}, and this world has no such agent."
         player = cast("Mapping[str, Policy]", in_roles(player, world))

@@ -143,8 +143,10 @@ class OutputFolder:
 
 def is_unused(path: Path) -> bool:
     """Whether a folder holds nothing, and no command is running there."""
-    if not path.exists() or any(path.glob("[!.]*")):
-        return not path.exists()
+    if not path.exists():
+        return True
+    if any(path.glob("[!.]*")):
+        return False
     with contextlib.suppress(FolderTakenError), OutputFolder(path, ()):
         return True
     return False
