@@ -28,6 +28,8 @@ from coadapt.core.seats import Game, Seats
 from coadapt.core.streams import Streams
 from coadapt.core.world import Display, Episode, Record, Step, World
 from coadapt.envs import cues
+from coadapt.envs.neighbours import Graph, Neighbours, graph_of
+from coadapt.envs.public_signal import Signal, with_signal_cues
 from coadapt.envs.schedules import changes_by_round
 
 _INDIVIDUAL, _SHARED, _DIFFERENCE = range(3)
@@ -57,9 +59,18 @@ class ElFarol(Parameters, World):
         Real | None, "For staying home when the bar is crowded. By default, home_payoff."
     ] = None
     information: Annotated[
-        Literal["public", "own_experience"],
-        "Whether a patron learns every attendance, or only those of its own visits.",
+        Literal["public", "own_experience", "neighbours"],
+        "Whether a patron learns every attendance, only those of its own visits, or only the "
+        "share of its neighbours who went.",
     ] = "public"
+    neighbours: Annotated[
+        Neighbours,
+        "Their number on a ring, a list of seats for each patron, or a NetworkX graph. "
+        "By default, a ring with 4.",
+    ] = None
+    signal: Annotated[
+        Whole, Field(le=1000), "Values of a random signal that all see each week; 0 for none."
+    ] = 0
     reward: Annotated[
         Literal["individual", "shared", "difference"],
         "A patron's own payoff, the mean payoff, or what its going added to the total.",
@@ -121,25 +132,42 @@ class ElFarol(Parameters, World):
     def check(self) -> None:
         if len(dict(self.capacity_schedule)) < len(self.capacity_schedule):
             raise UsageError("ElFarol.capacity_schedule names a week twice.")
-        require_memory(self.cost_estimate.n_bytes, "With own_experience, n_agents × history")
+        if self.neighbours is not None and self.information != "neighbours":
+            raise UsageError('ElFarol.neighbours does nothing without information="neighbours".')
+        require_memory(self.cost_estimate.n_bytes, f"With {self.information}, n_agents × history")
+
+    @cached_property
+    def _graph(self) -> Graph | None:
+        is_local = self.information == "neighbours"
+        return graph_of(self.neighbours, self.n_agents) if is_local else None
+
+    @property
+    def _signal_field(self) -> list[Feature]:
+        return [Feature("signal", length=self.signal)] if self.signal else []
 
     @cached_property
     def seats(self) -> Seats:
         attendance = [Feature("attendance", length=self.history)]
         own = [Feature("last_action"), Feature("last_reward", low=-1)]
+        if self._graph:
+            own.append(Feature("neighbourhood"))
         if self.observe_identity:
             own.append(Feature("identity"))
         public, full = self.information == "public", (self.capacity + 0.5) / self.n_agents
+        shared, own = (attendance, own) if public else ([], attendance + own)
+        states = {"last_action": [0.5], "attendance": [full - 0.15, full, full + 0.15]}
+        # These cues bound the capacity by the town's attendance, which neighbours only hint at.
+        room = None if self._graph else cues.EL_FAROL
         return Game(
             name="el_farol",
             roles={"patron": self.n_agents},
-            layout=Layout(attendance, own) if public else Layout([], attendance + own),
+            layout=Layout(shared + self._signal_field, own),
             rules={"n_agents": self.n_agents, "capacity": self.capacity, **self.payoffs},
             reward_scale=self.reward_unit,
             actions=("Home", "Bar"),
-            states={"last_action": [0.5], "attendance": [full - 0.15, full, full + 0.15]},
+            states={**states, "signal": self.signal} if self.signal else states,
             histories=["attendance"],
-            cues=cues.EL_FAROL,
+            cues=with_signal_cues(room) if self.signal else room,
         ).all_seats()
 
     @property
@@ -148,6 +176,7 @@ class ElFarol(Parameters, World):
             "attendance": Record("Attendance", int),
             "societal_benefit": Record("Societal benefit", int),
             "capacity": Record("Capacity", int, secret=bool(self.capacity_schedule)),
+            **({"signal": Record("Signal", int)} if self.signal else {}),
         }
 
     @property
@@ -157,6 +186,7 @@ class ElFarol(Parameters, World):
                 Feature("attendance", length=self.history),
                 Feature("capacity"),
                 Feature("last_actions", length=self.n_agents),
+                *self._signal_field,
             ]
         )
 
@@ -166,9 +196,11 @@ class ElFarol(Parameters, World):
 
     @property
     def cost_estimate(self) -> Cost:
-        private = self.history if self.information == "own_experience" else 0
+        private = 0 if self.information == "public" else self.history
+        n_edges = len(self._graph.seen) if self._graph else 0
         return Cost(
-            self.n_agents * (64 + 8 * private) + 8 * self.history, self.n_agents * (1 + private)
+            self.n_agents * (64 + 8 * private) + 8 * (self.history + self.signal),
+            self.n_agents * (1 + private) + n_edges,
         )
 
     def start(self, streams: Streams) -> Episode:
@@ -186,7 +218,8 @@ class _Bar(Episode):
         world = worlds[0]
         n, game = world.n_agents, world.seats.game
         self._layout = game.layout
-        self._public = world.information == "public"
+        self._public, self._graph = world.information == "public", world._graph
+        self._signal = Signal(world.signal, streams) if world.signal else None
         self._rules: Any = (*world.payoffs.values(), _REWARD_RULES[world.reward], world.reward_unit)
         self._changes = changes_by_round([bar.capacity_schedule for bar in worlds])
         self._capacity = np.full(len(streams), [bar.capacity for bar in worlds])
@@ -198,20 +231,30 @@ class _Bar(Episode):
         own = np.zeros((len(streams), n, self._layout.n_own), np.float32)
         if not self._public:
             own[:, :, : world.history] = self._history[:, None]
+        if self._graph:
+            own[:, :, game.layout.locate("neighbourhood")[1]] = self._graph.degrees / n
         if world.observe_identity:
             own[:, :, -1] = np.linspace(0, 1, n)
         self.observation = self._observe(own)
 
     def advance(self, actions: Actions) -> Step:
+        before = self.observation.own
         self._history, own, rewards, records = _play_week(
-            actions, self._history, self.observation.own, self._public, self._capacity, *self._rules
+            actions, self._history, before, self._public, self._capacity, *self._rules
         )
+        if self._graph:
+            self._graph.look(actions, before, own, self._history.shape[1])
+        elif not self._public:
+            _remember_visits(actions, self._history, before, own)
+        if self._signal:
+            records = self._signal.end_week(records)
         self._begin_week(self._week + 1)
         return Step(self._observe(own), rewards, records)
 
     def state(self) -> Features:
         capacity = np.minimum(self._capacity[:, None] / self.actions.shape[1], 1)
-        return np.concatenate([self._history, capacity, self.actions], axis=1, dtype=np.float32)
+        state = np.concatenate([self._history, capacity, self.actions], axis=1, dtype=np.float32)
+        return self._signal.beside(state) if self._signal else state
 
     def _begin_week(self, week: int) -> None:
         self._week = week
@@ -219,7 +262,10 @@ class _Bar(Episode):
             self._capacity[replicates] = capacity
 
     def _observe(self, own: Features) -> Observation:
-        return Observation.around(self._layout, self._history[:, : self._layout.n_shared], own)
+        shared = self._history if self._public else self._history[:, :0]
+        if self._signal:
+            shared = self._signal.beside(shared)
+        return Observation.around(self._layout, shared, own)
 
 
 @kernel
@@ -236,7 +282,8 @@ def _play_week(
     reward_rule: int,
     reward_scale: float,
 ) -> tuple[Features, Features, Floats, Floats]:
-    """Return the next history (W, H) and own features (W, N, K), the rewards and the records."""
+    """Return the next history (W, H) and own features (W, N, K), the rewards and the records.
+    The columns of a private history are left for the caller to fill."""
     n_worlds, n = went.shape
     n_remembered = 0 if public else history.shape[1]
     next_history, next_own = np.empty_like(history), np.empty_like(own)
@@ -273,10 +320,14 @@ def _play_week(
         for column in range(n_remembered + 2, own.shape[2]):
             for i in range(n):
                 next_own[w, i, column] = own[w, i, column]
-        if not public:
-            for i in range(n):
-                shift = 1 if went[w, i] else 0
-                next_own[w, i, 0] = next_history[w, 0]
-                for age in range(shift, n_remembered):
-                    next_own[w, i, age] = own[w, i, age - shift]
     return next_history, next_own, rewards, records
+
+
+@kernel
+def _remember_visits(went: Actions, history: Features, own: Features, next_own: Features) -> None:
+    for w in range(len(went)):
+        for i in range(went.shape[1]):
+            shift = 1 if went[w, i] else 0
+            next_own[w, i, 0] = history[w, 0]
+            for age in range(shift, history.shape[1]):
+                next_own[w, i, age] = own[w, i, age - shift]

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from coadapt.core.arrays import Indices
 from coadapt.core.errors import UsageError
 from coadapt.core.frozen import FrozenDict
-from coadapt.core.observation import Layout, Observation
-from coadapt.core.parameters import Real, checked
+from coadapt.core.observation import Feature, Layout, Observation
+from coadapt.core.parameters import Count, Real, checked
 
 
 @runtime_checkable
@@ -23,27 +23,40 @@ class StateEncoder(Protocol):
         """Each seat's state, a whole number below `n_states`: (W, n)."""
 
 
-class Bins(FrozenDict[tuple[float, ...]]):
+def _checked_cuts(name: str, given: object) -> tuple[float, ...] | int:
+    if isinstance(given, int | np.integer):
+        return int(checked(name, given, Count))
+    return tuple(sorted(checked(name, given, list[Real])))
+
+
+class Bins(FrozenDict[tuple[float, ...] | int]):
     """One state for each combination of intervals, given each field's cut points.
 
     A value equal to a cut lies below it. Of a vector field, the first (newest) entry counts.
+    For a one-hot field, give its length in place of the cuts: each of its values is a state.
     """
 
-    def __init__(self, cuts: Mapping[str, Sequence[float]]) -> None:
-        super().__init__({k: tuple(sorted(checked(k, at, list[Real]))) for k, at in cuts.items()})
+    def __init__(self, cuts: Mapping[str, Sequence[float] | int]) -> None:
+        super().__init__({name: _checked_cuts(name, given) for name, given in cuts.items()})
 
     @property
     def n_states(self) -> int:
-        return math.prod(len(cuts) + 1 for cuts in self.values())
+        return math.prod(at if isinstance(at, int) else len(at) + 1 for at in self.values())
 
     def __repr__(self) -> str:
-        return f"Bins({ {name: list(cuts) for name, cuts in self.items()} })"
+        shown = {name: at if isinstance(at, int) else list(at) for name, at in self.items()}
+        return f"Bins({shown})"
 
     def check(self, layout: Layout) -> None:
         lows, highs = layout.bounds()
         for name, cuts in self.items():
             low, high = lows[layout[name]].min(), highs[layout[name]].max()
-            if cuts and not low <= cuts[0] <= cuts[-1] <= high:
+            if isinstance(cuts, int):
+                if Feature(name, length=cuts) not in layout.features:
+                    raise UsageError(
+                        f"{name} is not a one-hot field of length {cuts}. Cut points go in a list."
+                    )
+            elif cuts and not low <= cuts[0] <= cuts[-1] <= high:
                 raise UsageError(
                     f"{name} runs from {low:g} to {high:g}, unlike the cuts {reprlib.repr(cuts)}."
                 )
@@ -52,6 +65,9 @@ class Bins(FrozenDict[tuple[float, ...]]):
         states = np.zeros(observation.shape, np.intp)
         for name, cuts in self.items():
             values = observation[name]
+            if isinstance(cuts, int):
+                states = states * cuts + values.argmax(2)
+                continue
             values = np.ascontiguousarray(values[..., 0] if values.ndim == 3 else values)
             states *= len(cuts) + 1
             for cut in cuts:

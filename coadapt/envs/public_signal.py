@@ -1,0 +1,53 @@
+"""A random value that all patrons see before they choose, and that changes no payoff."""
+
+import functools
+
+import numpy as np
+
+from coadapt.core.arrays import Features, Floats
+from coadapt.core.cues import Cues, Recalled
+from coadapt.core.streams import Streams
+
+
+class Signal:
+    """This week's value in each of W worlds."""
+
+    def __init__(self, n_values: int, streams: Streams) -> None:
+        self._n_values, self._streams = n_values, streams
+        self._draw()
+
+    def _draw(self) -> None:
+        self._values = np.floor(self._n_values * self._streams.uniform(1))
+
+    def beside(self, fields: Features) -> Features:
+        """`fields` (W, S), followed by the one-hot signal."""
+        one_hot = self._values == np.arange(self._n_values)
+        return np.concatenate([fields, one_hot], axis=1, dtype=np.float32)
+
+    def end_week(self, records: Floats) -> Floats:
+        """Add this week's value to its records, and draw the next."""
+        records = np.concatenate([records, self._values], axis=1)
+        self._draw()
+        return records
+
+
+def with_signal_cues(others: Cues | None) -> Cues:
+    return Cues(2 + (others.size if others else 0), functools.partial(_after, others))
+
+
+def _after(others: Cues | None, recalled: Recalled) -> Floats:
+    cues = _last_time(recalled)
+    return np.concatenate([others.compute(recalled), cues], 2) if others else cues
+
+
+def _last_time(recalled: Recalled) -> Floats:
+    """What a patron did and earned when the signal last had this value; 0 if it never had."""
+    seen, notes = recalled.observation, recalled.notes
+    signal, worlds = seen["signal"][:, 0], np.arange(seen.shape[0])
+    outcomes = notes.setdefault("by signal", np.zeros((*signal.shape, seen.shape[1], 2)))
+    if "signal" in notes:
+        last_week = np.stack([2 * seen["last_action"] - 1, seen["last_reward"]], 2)
+        outcomes[worlds, notes["signal"]] = last_week
+    notes["signal"] = signal.argmax(1)
+    cues: Floats = outcomes[worlds, notes["signal"]]
+    return cues
