@@ -135,6 +135,9 @@ class _DrawnEpisode(EpisodeWrapper):
         super().__init__(world, episode)
         self._drawn = drawn
 
+    def bare(self) -> Episode:
+        return self.episode.bare()
+
     def advance(self, actions: Actions) -> Step:
         step = super().advance(actions)
         return step._replace(records=np.concatenate([step.records, self._drawn], axis=1))

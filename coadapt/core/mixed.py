@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coadapt.core.arrays import Actions, Indices, as_slice
+from coadapt.core.arrays import Actions, Floats, Indices, as_slice
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
 from coadapt.core.frozen import copied
@@ -132,8 +132,12 @@ class _MixedEpisode(EpisodeWrapper):
         self._background = Team(mixed.background, inside, streams)
         self._open = as_slice(np.searchsorted(inside.numbers, mixed.seats.numbers))
         self._n_open, self._n_taken = len(mixed.seats), len(inside) - len(mixed.seats)
-        self._withheld = inside.game.withheld
+        self._withheld, self._adds_records = inside.game.withheld, True
         super().__init__(mixed, mixed.world.fully_informed.start(streams))
+
+    def bare(self) -> Episode:
+        self.episode, self._adds_records = self.episode.bare(), False
+        return self
 
     def observe(self, observation: Observation) -> Observation:
         return observation.take(self._open).without(self._withheld)
@@ -142,13 +146,16 @@ class _MixedEpisode(EpisodeWrapper):
         before = self.episode.observation
         everyone = self._background.act(before)
         everyone[:, self._open] = actions
-        after, rewards, whole_records = self.episode.step(everyone)
+        after, rewards, records = self.episode.step(everyone)
         self._background.update(before, everyone, rewards, after)
-
         focal_rewards = rewards[:, self._open].copy()
-        focal_total = focal_rewards.sum(1)
-        records = np.empty((len(rewards), whole_records.shape[1] + 2))
-        records[:, :-2] = whole_records
-        records[:, -2] = focal_total / self._n_open
-        records[:, -1] = (rewards.sum(1) - focal_total) / self._n_taken
+        if self._adds_records:
+            records = self._with_mean_rewards(records, focal_rewards.sum(1), rewards.sum(1))
         return Step(self.observe(after), focal_rewards, records)
+
+    def _with_mean_rewards(self, inside: Floats, focal_total: Floats, total: Floats) -> Floats:
+        records = np.empty((len(inside), inside.shape[1] + 2))
+        records[:, :-2] = inside
+        records[:, -2] = focal_total / self._n_open
+        records[:, -1] = (total - focal_total) / self._n_taken
+        return records

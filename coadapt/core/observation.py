@@ -166,7 +166,8 @@ class Observation:
         return self.shared[:, None, column] if is_shared else self.own[:, :, column]
 
     def take(self, seats: Positions) -> "Observation":
-        return Observation.around(self.layout, self.shared, self.own[:, seats])
+        own = self.own.take(seats, 1) if isinstance(seats, np.ndarray) else self.own[:, seats]
+        return Observation.around(self.layout, self.shared, own)
 
     def without(self, names: Sequence[str]) -> "Observation":
         """With 0 in these fields."""

@@ -152,6 +152,8 @@ class Team:
         if self._alone:
             guarded(self.policies[0].update, before, actions, rewards, after)
             return
+        if not self._learners:
+            return
         befores, afters = self._cache(self._parts, before), self._cache(self._parts, after)
         for member in self._learners:
             at, policy = self._positions[member], self.policies[member]

@@ -59,7 +59,8 @@ class TrainingWorlds:
     def begin(self, episode: int) -> tuple[Seats, Streams]:
         """Start an episode. Returns its open seats, and the streams of whoever plays them."""
         worlds, streams = self._assigned(episode), Streams(self._seeds, episode)
-        self._batch = JoinedEpisode(worlds, streams, self._n_records, self._state_size, self._apart)
+        sizes = self._n_records, self._state_size
+        self._batch = JoinedEpisode(worlds, streams, *sizes, self._apart, bare=True)
         self.episode, self.round, self._length = episode, 0, worlds[0].max_cycles
         self._played: list[Actions] = []
         self._games = [world.seats.game for world in worlds]

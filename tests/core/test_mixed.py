@@ -4,6 +4,7 @@ from support import BAR, ECONOMY, refuses
 
 import coadapt
 from coadapt import simulate, with_background
+from coadapt.core.streams import Streams
 from coadapt.policies import CoinFlip, Fixed, ProcessOriented, StatelessQ
 
 
@@ -60,3 +61,15 @@ def test_any_seats_can_be_taken():
 def test_a_bad_seating_is_explained(world, keywords, words):
     with refuses(*words):
         with_background(world, CoinFlip(), **keywords)
+
+
+def test_a_bare_episode_differs_only_in_the_records_that_wrappers_add():
+    drawn = coadapt.with_draws(BAR, capacity=coadapt.Integers(2, 7))
+    world = coadapt.with_background(drawn, StatelessQ(), focal=3)
+    full, bare = world.start(Streams(range(4))), world.start(Streams(range(4))).bare()
+    for actions in np.random.default_rng(0).integers(2, size=(20, 4, 3)):
+        expected, step = full.step(actions), bare.step(actions)
+        assert np.array_equal(step.records, expected.records[:, : len(BAR.records)])
+        assert np.array_equal(step.rewards, expected.rewards)
+        assert np.array_equal(step.observation.flat(), expected.observation.flat())
+        assert np.array_equal(bare.everyone(), full.everyone())

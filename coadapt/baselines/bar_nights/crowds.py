@@ -4,13 +4,14 @@ from typing import Annotated
 
 import numpy as np
 
-from coadapt.core.arrays import Actions, Floats
+from coadapt.core.arrays import Actions, Features, Floats, Indices, require_shape
+from coadapt.core.compiled import kernel
+from coadapt.core.errors import UsageError
 from coadapt.core.observation import Observation
 from coadapt.core.parameters import Probability, Real
 from coadapt.core.policy import Policy
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
-from coadapt.policies.sampling import sample_actions
 
 
 class Fashion(Policy):
@@ -23,22 +24,41 @@ class Fashion(Policy):
     skew: Annotated[Real, "Popularity is a night's rank to this power."] = 1.0
 
     def reset(self, seats: Seats, streams: Streams) -> None:
-        self._streams, self._game = streams, seats.game
-        self._ranks = self._new_ranks()
+        self._streams, n_nights = streams, seats.game.n_actions
+        self._popularity = (1.0 + np.arange(n_nights)) ** self.skew
+        if not np.isfinite(self._popularity.sum()):
+            raise UsageError(f"Fashion.skew is too large: {n_nights} ** {self.skew} overflows.")
+        self._ranks = streams.uniform(n_nights).argsort(1)
 
     def act(self, observation: Observation) -> Actions:
-        drifts, changes = (self._streams.uniform(1) < p for p in (self.drift, self.change))
-        self._ranks = np.where(drifts, np.roll(self._ranks, 1, axis=1), self._ranks)
-        self._ranks = np.where(changes, self._new_ranks(), self._ranks)
-        popularity = self._ranks**self.skew
-        chances = popularity[:, 1:] / popularity.sum(1, keepdims=True)
-        n_seats = observation.shape[1]
-        return sample_actions(
-            chances.repeat(n_seats, 0), self._streams.uniform(n_seats), self._game
-        )
+        draws = self._streams.uniform(2 + len(self._popularity) + observation.shape[1])
+        return _follow_fashion(self._ranks, self._popularity, self.drift, self.change, draws)
 
-    def _new_ranks(self) -> Floats:
-        return np.add(1, self._streams.uniform(self._game.n_actions).argsort(1), dtype=float)
+
+@kernel
+def _follow_fashion(
+    ranks: Indices, popularity: Floats, drift: float, change: float, draws: Floats
+) -> Actions:
+    """Update `ranks` (W, K) in place, and pick the nights. A world's `draws` are one for the drift,
+    one for the change, K for the new ranks, and one for each patron."""
+    n_worlds, n_nights = ranks.shape
+    nights = np.ones((n_worlds, draws.shape[1] - 2 - n_nights), np.int64)
+    for w in range(n_worlds):
+        rank, picks, picked = ranks[w], draws[w, 2 + n_nights :], nights[w]
+        if draws[w, 0] < drift:
+            for night in range(1, n_nights):
+                rank[0], rank[night] = rank[night], rank[0]
+        if draws[w, 1] < change:
+            for night, drawn in enumerate(draws[w, 2 : 2 + n_nights].argsort()):
+                rank[night] = drawn
+        total = passed = 0.0
+        for night in range(n_nights):
+            total += popularity[rank[night]]
+        for night in range(1, n_nights):  # night 0 takes the rest
+            passed += popularity[rank[night]] / total
+            for i in range(len(picks)):
+                picked[i] = (night + 1) % n_nights if passed <= picks[i] else picked[i]
+    return nights
 
 
 class CrowdAvoiders(Policy):
@@ -53,8 +73,25 @@ class CrowdAvoiders(Policy):
         self._nights = (streams.uniform(len(seats)) * self._n_nights).astype(np.int64)
 
     def act(self, observation: Observation) -> Actions:
-        tie_break = 1e-6 * self._streams.uniform(self._n_nights)
-        quietest = (observation["attendance"][:, 0] + tie_break).argmin(1)
-        moves = self._streams.uniform(observation.shape[1]) < self.restlessness
-        self._nights = np.where(moves, quietest[:, None], self._nights)
+        attendance, (n_worlds, n_seats) = observation["attendance"][:, 0], self._nights.shape
+        require_shape("attendances", attendance.shape, (n_worlds, self._n_nights))
+        draws = self._streams.uniform(self._n_nights + n_seats)
+        self._nights = _avoid_crowds(self._nights, attendance, self.restlessness, draws)
         return self._nights
+
+
+@kernel
+def _avoid_crowds(
+    nights: Actions, attendance: Features, restlessness: float, draws: Floats
+) -> Actions:
+    """A world's `draws` are one for each night, to break ties, and one for each patron."""
+    moved, n_nights = nights.copy(), attendance.shape[1]
+    for w in range(len(nights)):
+        quietest, lowest = 0, np.inf
+        for night in range(n_nights):
+            crowd = attendance[w, night] + 1e-6 * draws[w, night]
+            if crowd < lowest:
+                quietest, lowest = night, crowd
+        for i in range(nights.shape[1]):
+            moved[w, i] = quietest if draws[w, n_nights + i] < restlessness else nights[w, i]
+    return moved
