@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coadapt.core.compiled import inlined, kernel
-from coadapt.policies.el_farol.simd import (
+from coadapt.policies.simd import (
     WIDTH,
     absolute,
     floats,

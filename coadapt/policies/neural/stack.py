@@ -1,17 +1,22 @@
-"""Many networks of one shape, evaluated together by batched matrix products.
+"""Many networks of one shape, evaluated together. To PyTorch they are one function of the weights.
 
-Shapes: G networks each take B rows in each of T rounds. Activations are (G, features, T * B). With
-the rows last, narrow output layers and the softmax over a few actions run at full SIMD width.
+Shapes: G networks each take B rows in each of T rounds. Outputs are (G, n_outputs, T * B). With the
+rows last, the softmax over a few actions runs at full SIMD width.
 """
 
 import dataclasses
+import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from coadapt.core.arrays import Features, Indices
+from coadapt.core.errors import UsageError
 from coadapt.core.extras import require_extra
+from coadapt.policies.neural import kernels
 
 require_extra("torch", "torch")
 
@@ -19,6 +24,8 @@ import torch
 from torch import Tensor
 
 Activation = Literal["relu", "tanh", "layer_norm_relu"]
+States = tuple[Features, Indices]
+"""The distinct global states (S, n_state), and the one that each row is in."""
 _OUTPUT_GAIN = 0.01  # so that a new policy is nearly uniform, and a new value nearly zero
 
 
@@ -73,18 +80,24 @@ def _orthogonal(rngs: Sequence[np.random.Generator], rows: int, columns: int) ->
 
 
 class Stack:
-    """`weights` (G, n_weights) holds a network in each row. `layers` are views of it."""
+    """`weights` (G, n_weights) holds a network in each row. It may require a gradient."""
 
     def __init__(self, architecture: Architecture, weights: Tensor) -> None:
-        self.architecture, self.weights, shapes = architecture, weights, architecture.shapes
-        parts = weights.split([math.prod(shape) for shape in shapes.values()], 1)  # type: ignore[no-untyped-call]
-        self.layers: dict[str, Tensor] = {
-            name: part.unflatten(1, shape).detach()
-            for (name, shape), part in zip(shapes.items(), parts, strict=True)
-        }
+        self.architecture, self.weights = architecture, weights
+        sizes = {name: math.prod(shape) for name, shape in architecture.shapes.items()}
+        ends = zip(sizes, itertools.accumulate(sizes.values()), strict=True)
+        self.places = {name: slice(end - sizes[name], end) for name, end in ends}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Stack, (self.architecture, self.weights)
+    @property
+    def layers(self) -> dict[str, Tensor]:
+        """Views of the weights, each (G, rows, columns)."""
+        weights, shapes = self.weights.detach(), self.architecture.shapes
+        return {name: weights[:, at].view(-1, *shapes[name]) for name, at in self.places.items()}
+
+    def take(self, networks: slice) -> "Stack":
+        """A view of some networks. PyTorch would take a change to any view of its own for a change
+        to all of them, so it is made by way of NumPy."""
+        return Stack(self.architecture, torch.from_numpy(self.weights.numpy()[networks]))
 
     def blank_memory(self, n_rows: int) -> Tensor | None:
         """A GRU's state at the start of an episode: (G, width, B)."""
@@ -92,45 +105,118 @@ class Stack:
         return self.weights.new_zeros(shape) if self.architecture.recurrent else None
 
     def __call__(
-        self,
-        rows: Tensor,
-        memory: Tensor | None = None,
-        states: tuple[Tensor, Tensor] | None = None,
+        self, rows: Tensor, memory: Tensor | None = None, states: States | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """The outputs (G, n_outputs, T * B) for `rows` (G, T * B, n_inputs), and the last memory.
 
-        `states` holds the distinct global states (S, n_state), and the one that each row is in.
+        Gradients flow from the outputs to the weights, and nowhere else.
         """
-        x = rows.mT
-        for i in range(len(self.architecture.hidden)):
-            x = self._linear(f"hidden{i}", x)
-            if i == 0 and states is not None:
-                x = x + (self.layers["state"] @ states[0].T).index_select(2, states[1])
-            if self.architecture.activation == "layer_norm_relu":
-                x = self._layer_norm(f"norm{i}", x)
-            x = x.tanh_() if self.architecture.activation == "tanh" else x.relu_()
+        shape, run, x = self.architecture, _Pass(self), np.ascontiguousarray(rows.numpy())
+        if x.shape[2] != shape.n_inputs or (states and states[0].shape[1] != shape.n_state):
+            raise UsageError(f"These inputs do not fit networks of {shape}.")
+        for i in range(len(shape.hidden)):
+            x = run.linear(f"hidden{i}", x, shape.activation == "relu", None if i else states)
+            if shape.activation == "tanh":
+                x = run.tanh(x)
+            elif shape.activation == "layer_norm_relu":
+                x = run.layer_norm_relu(f"norm{i}", x)
         if memory is not None:
-            x, memory = self._gru(x, memory)
-        return self._linear("output", x), memory
+            before = np.ascontiguousarray(memory.numpy().mT)
+            x = run.gru("gru_memory", run.linear("gru_input", x), before)
+            memory = torch.from_numpy(x[:, -before.shape[1] :].mT)
+        outputs = np.ascontiguousarray(run.linear("output", x).mT)
+        if self.weights.requires_grad and torch.is_grad_enabled():
+            return _Differentiable.apply(self.weights, run, outputs), memory  # type: ignore[no-untyped-call]
+        return torch.from_numpy(outputs), memory
 
-    def _linear(self, name: str, x: Tensor) -> Tensor:
-        return torch.baddbmm(self.layers[f"{name}_bias"], self.layers[name], x)
 
-    def _layer_norm(self, name: str, x: Tensor) -> Tensor:
-        x = x - x.mean(1, keepdim=True)
-        x = x * (x.square().mean(1, keepdim=True) + 1e-5).rsqrt()
-        return self.layers[f"{name}_bias"].addcmul(x, self.layers[f"{name}_gain"])
+class _Pass:
+    """One evaluation of a stack, on activations (G, rows, features).
 
-    def _gru(self, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """As `torch.nn.GRU`, which cannot hold several networks."""
-        _, width, n_rows = memory.shape
-        outputs = []
-        for given in self._linear("gru_input", x).split(n_rows, 2):  # type: ignore[no-untyped-call]
-            gates, candidate = given.split([2 * width, width], 1)
-            recalled = self._linear("gru_memory", memory).split([2 * width, width], 1)  # type: ignore[no-untyped-call]
-            reset, keep = (gates + recalled[0]).sigmoid().chunk(2, 1)
-            # This is tanh, by way of PyTorch's much faster sigmoid.
-            candidate = 2 * (2 * candidate.addcmul(reset, recalled[1])).sigmoid() - 1
-            memory = candidate.lerp(memory, keep)
-            outputs.append(memory)
-        return torch.cat(outputs, 2), memory
+    Each layer leaves a step for the way back. The step takes the gradient of the layer's output,
+    which it may overwrite, fills in that of its weights, and returns that of its input.
+    """
+
+    def __init__(self, stack: Stack) -> None:
+        self._weights, self._places = stack.weights.numpy(force=True), stack.places
+        self._steps: list[Callable[[Features, Features], Features]] = []
+
+    def gradient(self, d_outputs: Features) -> Features:
+        gradient, dy = np.zeros_like(self._weights), d_outputs.mT.copy()
+        for step in reversed(self._steps):
+            dy = step(dy, gradient)
+        return gradient
+
+    def linear(
+        self, name: str, x: Features, rectify: bool = False, states: States | None = None
+    ) -> Features:
+        weights, places = self._weights, self._places
+        at = places[name].start
+        biases = own = self._vector(f"{name}_bias")
+        which = np.zeros(x.shape[1], np.intp)
+        if states:  # each state's part is computed once, and is the bias of all the rows in it
+            seen, which, first = states[0][None], states[1], np.zeros(len(states[0]), np.intp)
+            biases = kernels.linear(weights, places["state"].start, seen, own, first, False)
+        y = kernels.linear(weights, at, x, biases, which, rectify)
+
+        def step(dy: Features, gradient: Features) -> Features:
+            backward = functools.partial(kernels.linear_backward, weights, gradient)
+            d_biases = kernels.bias_backward(y, dy, which, biases.shape[1], rectify)
+            gradient[:, places[f"{name}_bias"]] = d_biases.sum(1)
+            if states:
+                backward(places["state"].start, seen, d_biases.copy(), False)
+            return backward(at, x, dy, name != "hidden0")
+
+        self._steps.append(step)
+        return y
+
+    def tanh(self, x: Features) -> Features:
+        y: Features = np.tanh(x)
+        self._steps.append(lambda dy, _: dy * (1 - y * y))
+        return y
+
+    def layer_norm_relu(self, name: str, x: Features) -> Features:
+        gains = self._vector(f"{name}_gain")
+        y, scales = kernels.layer_norm_relu(x, gains, self._vector(f"{name}_bias"))
+
+        def step(dy: Features, gradient: Features) -> Features:
+            d_biases = kernels.bias_backward(y, dy, np.zeros(y.shape[1], np.intp), 1, True)
+            d_gains = kernels.layer_norm_backward(x, scales, gains, dy)
+            gradient[:, self._places[f"{name}_gain"]] = d_gains[:, 0]
+            gradient[:, self._places[f"{name}_bias"]] = d_biases[:, 0]
+            return dy
+
+        self._steps.append(step)
+        return y
+
+    def gru(self, name: str, x: Features, memory: Features) -> Features:
+        weights, at = self._weights, self._places[name].start
+        y, kept = kernels.gru(weights, at, x, self._vector(f"{name}_bias"), memory)
+
+        def step(dy: Features, gradient: Features) -> Features:
+            dx, d_biases = kernels.gru_backward(weights, gradient, at, x, kept, memory, y, dy)
+            gradient[:, self._places[f"{name}_bias"]] = d_biases[:, 0]
+            return dx
+
+        self._steps.append(step)
+        return y
+
+    def _vector(self, name: str) -> Features:
+        return self._weights[:, None, self._places[name]].copy()
+
+
+class _Differentiable(torch.autograd.Function):
+    """Tells PyTorch how the outputs of a pass depend on the weights."""
+
+    @staticmethod
+    def forward(context: Any, weights: Tensor, run: _Pass, outputs: Features) -> Tensor:
+        context.run = run
+        context.save_for_backward(weights)
+        return torch.from_numpy(outputs)
+
+    @staticmethod
+    def backward(context: Any, d_outputs: Tensor) -> tuple[Tensor, None, None]:
+        if torch.is_grad_enabled():
+            raise UsageError("These networks have no second derivatives. Leave out create_graph.")
+        _ = context.saved_tensors  # which raises if the weights have been stepped since the pass
+        return torch.from_numpy(context.run.gradient(d_outputs.numpy())), None, None

@@ -39,7 +39,7 @@ class Chunk:
     def forward(self, kind: str, samples: Indices) -> tuple[Tensor, Indices]:
         """The outputs (G, K, U), and which of those U rows each sample has."""
         if (memory := self._memories.get(kind)) is not None:
-            memory = memory[:, :, samples[samples < self.n_columns]]
+            memory = torch.from_numpy(memory.numpy().mT[:, samples[samples < self.n_columns]].mT)
         return self._forward(kind, samples, memory)[:2]
 
     @torch.no_grad()
@@ -50,7 +50,7 @@ class Chunk:
         cuts = [*range(0, n_rounds, -(-n_rounds // 4)), n_rounds, n_rounds + 1]
         for start, stop in itertools.pairwise(cuts):
             self._last_memories[kind] = memory
-            samples = np.arange(start * self.n_columns, stop * self.n_columns)
+            samples = slice(start * self.n_columns, stop * self.n_columns)
             outputs, rows, memory = self._forward(kind, samples, memory)
             pieces.append(outputs.numpy().take(rows, 2))
         return torch.from_numpy(np.concatenate(pieces, 2))
@@ -62,16 +62,17 @@ class Chunk:
         return self._last_memories[kind]
 
     def _forward(
-        self, kind: str, samples: Indices, memory: Tensor | None
+        self, kind: str, samples: Indices | slice, memory: Tensor | None
     ) -> tuple[Tensor, Indices, Tensor | None]:
         stack, (inputs, worlds, row_of_sample) = self.optimisers[kind].stack, self.inputs
         if row_of_sample is None:
-            inputs, worlds = inputs.take(samples, 1), worlds.take(samples)
-        rows = np.arange(len(samples)) if row_of_sample is None else row_of_sample.take(samples)
+            inputs = inputs[:, samples] if isinstance(samples, slice) else inputs.take(samples, 1)
+            worlds = worlds[samples]
+        rows = np.arange(len(worlds)) if row_of_sample is None else row_of_sample[samples]
         states = None
         if self._states is not None and stack.architecture.n_state:
             distinct, of_row = np.unique(worlds, return_inverse=True)
-            states = torch.from_numpy(self._states.take(distinct, 0)), torch.from_numpy(of_row)
+            states = self._states.take(distinct, 0), of_row
         outputs, memory = stack(torch.from_numpy(inputs), memory, states)
         return outputs, rows, memory
 
