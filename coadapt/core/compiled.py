@@ -71,6 +71,13 @@ def inlined(function: F) -> F:
         return cast(F, numba.njit(function, error_model="numpy", forceinline=True))
 
 
+def stage(function: F) -> F:
+    """A large helper that is not `inlined`, so that it has the registers to itself. It cannot
+    allocate: counting the references to its arrays would take a tenth of its time."""
+    with _jit_enabled():
+        return cast(F, numba.njit(function, error_model="numpy", _nrt=False))  # type: ignore[call-overload]
+
+
 def available_threads() -> int:
     """The cores that this thread may use. `NUMBA_NUM_THREADS` caps them."""
     return getattr(_allowance, "threads", 0) or _CORES

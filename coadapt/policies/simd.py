@@ -9,7 +9,7 @@ after one, delete the `*.nbi` files.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -162,9 +162,12 @@ def _row(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
 
 @intrinsic
 def load(_: Any, rows: Any, index: Any) -> Any:
-    """`rows[index]`"""
+    """`rows[index]`. If that is one number, it is copied to every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if rows.ndim == 1:
+            number = context.get_function(operator.getitem, rows.dtype(rows, types.uintp))
+            return _splat(builder, number(builder, values), _FLOATS)
         return builder.load(_row(context, builder, signature.args, values), align=4)
 
     return _BY_DTYPE[rows.dtype](rows, index), generate
@@ -180,20 +183,86 @@ def store(_: Any, rows: Any, index: Any, value: Any) -> Any:
     return types.none(rows, index, _BY_DTYPE[rows.dtype]), generate
 
 
+# Fetching a different row for each lane. A lane's offset is WIDTH times its row. The offsets are
+# read from row i of an array, since taking them out of a register one by one is slower.
+
+
+def _chosen_row(context: Any, builder: Any, kinds: Any, values: Any, lane: int) -> Any:
+    """A pointer to the numbers of a lane's row, given the arguments of `gather`."""
+    first = builder.bitcast(_row(context, builder, kinds, values), ir.FloatType().as_pointer())
+    offsets = builder.bitcast(_row(context, builder, kinds[2:], values[2:]), _I32.as_pointer())
+    offset = builder.zext(builder.load(builder.gep(offsets, [_I32(lane)])), values[1].type)
+    if context.enable_boundscheck:
+        row = builder.add(values[1], builder.udiv(offset, offset.type(WIDTH)))
+        _row(context, builder, kinds, (values[0], row))
+    return builder.gep(first, [offset])
+
+
 @intrinsic
-def gather(_: Any, rows: Any, indices: Any) -> Any:
-    """`rows[indices[lane], lane]` in each lane."""
+def gather(_: Any, rows: Any, first: Any, offsets: Any, i: Any) -> Any:
+    """`rows[first + offsets[i, lane] // WIDTH, lane]` in each lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         gathered = _FLOATS.vector(ir.Undefined)
-        for lane in map(_I32, range(WIDTH)):
-            index = builder.extract_element(values[1], lane)
-            row = _row(context, builder, (rows, types.uint32), (values[0], index))
-            cell = builder.gep(builder.bitcast(row, ir.FloatType().as_pointer()), [lane])
-            gathered = builder.insert_element(gathered, builder.load(cell), lane)
+        for lane in range(WIDTH):
+            row = _chosen_row(context, builder, signature.args, values, lane)
+            number = builder.load(builder.gep(row, [_I32(lane)]))
+            gathered = builder.insert_element(gathered, number, _I32(lane))
         return gathered
 
-    return _FLOATS(rows, indices), generate
+    return _FLOATS(rows, types.intp, offsets, i), generate
+
+
+# Four rows at a time. After `transposed`, a lane's four numbers lie side by side, in row `lane % 4`
+# from column `lane - lane % 4`. One load then fetches them all.
+
+_FOUR = types.UniTuple(_FLOATS, 4)
+
+
+def _shuffle(builder: Any, a: Any, b: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.VectorType(_I32, len(order))(list(order)))
+
+
+def _transpose(builder: Any, a: Any, b: Any, c: Any, d: Any) -> list[Any]:
+    def mixed(x: Any, y: Any, *four: int) -> Any:
+        return _shuffle(builder, x, y, [start + i for start in range(0, WIDTH, 4) for i in four])
+
+    pairs = [
+        [mixed(x, y, i, WIDTH + i, i + 1, WIDTH + i + 1) for x, y in [(a, b), (c, d)]]
+        for i in (0, 2)
+    ]
+    return [mixed(x, y, i, i + 1, WIDTH + i, WIDTH + i + 1) for x, y in pairs for i in (0, 2)]
+
+
+@intrinsic
+def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Four rows, with each square of 4 × 4 numbers transposed."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_tuple(builder, _FOUR, _transpose(builder, *values))
+
+    return _FOUR(a, b, c, d), generate
+
+
+@intrinsic
+def gather_four(_: Any, rows: Any, first: Any, offsets: Any, i: Any) -> Any:
+    """As `gather` from four rows in turn, if those were stored `transposed`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def of_lane(lane: int) -> Any:
+            row = _chosen_row(context, builder, signature.args, values, lane)
+            start = builder.gep(row, [_I32(lane % 4 * WIDTH + lane - lane % 4)])
+            four = builder.bitcast(start, ir.VectorType(ir.FloatType(), 4).as_pointer())
+            return builder.load(four, align=4)
+
+        def joined(a: Any, b: Any, c: Any, d: Any) -> Any:
+            low, high = (_shuffle(builder, x, y, range(8)) for x, y in [(a, b), (c, d)])
+            return _shuffle(builder, low, high, range(WIDTH))
+
+        fetched = [joined(*map(of_lane, range(row, WIDTH, 4))) for row in range(4)]
+        return context.make_tuple(builder, _FOUR, _transpose(builder, *fetched))
+
+    return _FOUR(rows, types.intp, offsets, i), generate
 
 
 @intrinsic

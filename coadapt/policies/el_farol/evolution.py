@@ -1,7 +1,8 @@
 """Kernels that evolve autoregressive predictors, for a block of sixteen agents at a time.
 
 Every array here has rows of WIDTH lanes, one lane for each agent of the block. A population of P
-predictors with K genes is P * K rows, predictor after predictor. `history` is newest first.
+predictors with K genes is P * K rows, predictor after predictor. `history` is newest first. An
+offset names a row for `gather`, and is WIDTH times its number.
 """
 
 import math
@@ -10,17 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coadapt.core.compiled import inlined, kernel
+from coadapt.core.compiled import inlined, kernel, stage
 from coadapt.policies.simd import (
     WIDTH,
     absolute,
     floats,
     gather,
+    gather_four,
     load,
     multiply_add,
     reinterpret,
     square_root,
     store,
+    transposed,
     where,
     words,
 )
@@ -32,8 +35,7 @@ Noise = Words
 Lanes = Any
 
 NOISE_WORDS = 4
-_WEEKS_AT_ONCE = 4
-_MOST_TO_SCAN = 16  # among more candidates, fetching each lane's choice beats reading them all
+_WEEKS_AT_ONCE = 5
 _MUTATION_ROWS = 4
 _PAST_ANY_BLOCK = 2.0**30  # genes
 
@@ -42,26 +44,15 @@ _PAST_ANY_BLOCK = 2.0**30  # genes
 
 
 @inlined
-def random_bits(noise: Noise) -> Lanes:
-    """SFC32, the 32-bit sibling of NumPy's SFC64."""
+def draw_uniforms(noise: Noise, draws: Rows, count: int) -> None:
+    """Fill `count` rows, strictly between 0 and 1, from SFC32, the sibling of NumPy's SFC64."""
     a, b, c, counter = load(noise, 0), load(noise, 1), load(noise, 2), load(noise, 3)
-    bits = a + b + counter
-    store(noise, 0, b ^ (b >> 9))
-    store(noise, 1, c + (c << 3))
-    store(noise, 2, ((c << 21) | (c >> 11)) + bits)
-    store(noise, 3, counter + 1)
-    return bits
-
-
-@inlined
-def uniform(noise: Noise) -> Lanes:
-    """Strictly between 0 and 1."""
-    return multiply_add(floats(random_bits(noise) >> 9), 2.0**-23, 2.0**-24)
-
-
-@inlined
-def below(noise: Noise, n: int) -> Lanes:
-    return words(uniform(noise) * n)
+    for row in range(count):
+        bits = a + b + counter
+        a, b, c, counter = b ^ (b >> 9), c + (c << 3), ((c << 21) | (c >> 11)) + bits, counter + 1
+        store(draws, row, multiply_add(floats(bits >> 9), 2.0**-23, 2.0**-24))
+    for row, word in enumerate((a, b, c, counter)):
+        store(noise, row, word)
 
 
 @inlined
@@ -78,15 +69,17 @@ def log(x: Lanes) -> Lanes:
 
 
 @inlined
-def _to_normals(draws: Rows, turns: Rows) -> None:
-    """Box-Muller: `draws` and `turns` hold uniform numbers, and `draws` becomes normal.
+def _to_normals(draws: Rows, first: int, stride: int, count: int) -> None:
+    """Box-Muller: make `count` uniform rows normal, each with the help of the row after it.
 
     In two short loops, the processor overlaps the rows' long chains of arithmetic.
     """
-    for row in range(len(draws)):
+    for i in range(count):
+        row = first + i * stride
         store(draws, row, square_root(-2 * log(load(draws, row))))
-    for row in range(len(draws)):
-        angle, series = (load(turns, row) - 0.5) * math.pi, floats(1)
+    for i in range(count):
+        row = first + i * stride
+        angle, series = (load(draws, row + 1) - 0.5) * math.pi, floats(1)
         for power in range(11, 1, -2):  # the Taylor series of the sine, over half a turn
             series = multiply_add(series, angle * angle * (-1 / (power * (power - 1))), 1)
         store(draws, row, load(draws, row) * angle * series)
@@ -123,33 +116,19 @@ def _recall(remembered: Rows, place: NDArray[np.intp], history: Rows) -> None:
 def _forecasts(
     genes: Rows, start: int, lags: int, scale: float, history: Rows, age: int
 ) -> tuple[Lanes, ...]:
-    """What the predictor at row `start` forecast `age` weeks ago, and in the three weeks before.
+    """What the predictor at row `start` forecast `age` weeks ago, and in the four weeks before.
 
-    Four sums at once keep the processor's multipliers busy. `history` has spare rows for them.
+    Five sums at once keep the processor's multipliers busy. `history` has spare rows for them.
     """
-    a = b = c = d = load(genes, start) * scale
+    a = b = c = d = e = load(genes, start) * scale
     for lag in range(lags):
         weight = load(genes, start + 1 + lag)
         a = multiply_add(weight, load(history, age + lag), a)
         b = multiply_add(weight, load(history, age + lag + 1), b)
         c = multiply_add(weight, load(history, age + lag + 2), c)
         d = multiply_add(weight, load(history, age + lag + 3), d)
-    return a, b, c, d
-
-
-@inlined
-def _pick_two(
-    rows: Rows, first: int, stride: int, count: int, one: Lanes, other: Lanes
-) -> tuple[Lanes, Lanes]:
-    """Each lane's own two choices among `count` rows that lie `stride` apart."""
-    if count > _MOST_TO_SCAN:
-        return gather(rows, one * stride + first), gather(rows, other * stride + first)
-    a = b = load(rows, first)
-    candidate = words(0)
-    for i in range(1, count):
-        candidate, row = candidate + 1, load(rows, first + i * stride)
-        a, b = where(one == candidate, row, a), where(other == candidate, row, b)
-    return a, b
+        e = multiply_add(weight, load(history, age + lag + 4), e)
+    return a, b, c, d, e
 
 
 @inlined
@@ -162,16 +141,17 @@ def _fittest(errors: Rows, count: int) -> Lanes:
 
 
 @inlined
-def _extract(genes: Rows, length: int, choice: Lanes, target: Rows, start: int) -> None:
-    """Copy each lane's chosen predictor to row `start` of `target`."""
+def _extract(genes: Rows, length: int, choice: Lanes, chosen: Words, target: Rows) -> None:
+    """Copy each lane's chosen predictor to `target`. `chosen` is scratch."""
+    store(chosen, 0, choice * (length * WIDTH))
     for gene in range(length):
-        store(target, start + gene, gather(genes, choice * length + gene))
+        store(target, gene, gather(genes, gene, chosen, 0))
 
 
 # Rand and Stonedahl's genetic algorithm
 
 
-@inlined
+@stage
 def _absolute_errors(genes: Rows, lags: int, scale: float, history: Rows, errors: Rows) -> None:
     for predictor in range(len(errors)):
         error = floats(0)
@@ -184,46 +164,129 @@ def _absolute_errors(genes: Rows, lags: int, scale: float, history: Rows, errors
 
 
 @inlined
-def _two_tournaments(errors: Rows, rivals: int, noise: Noise) -> tuple[Lanes, Lanes]:
-    mother = father = words(0)
-    hers = his = floats(np.inf)
-    for _ in range(rivals):
-        one, other = below(noise, len(errors)), below(noise, len(errors))
-        a, b = _pick_two(errors, 0, 1, len(errors), one, other)
-        mother, hers = where(a < hers, one, mother), where(a < hers, a, hers)
-        father, his = where(b < his, other, father), where(b < his, b, his)
-    return mother, father
+def _tournament(errors: Rows, rivals: int, entrants: Words, first: int) -> Lanes:
+    """The offset of the fittest among every other row of `entrants`, from the `first`."""
+    winner, lowest = words(0), floats(np.inf)
+    for rival in range(rivals):
+        row = first + 2 * rival
+        error = gather(errors, 0, entrants, row)
+        winner = where(error < lowest, load(entrants, row), winner)
+        lowest = where(error < lowest, error, lowest)
+    return winner
 
 
 @inlined
-def _tournament_of_distinct(errors: Rows, rivals: int, noise: Noise) -> Lanes:
+def _tournament_of_distinct(errors: Rows, rivals: int, draws: Rows, first: int) -> Lanes:
     """Selection sampling: each predictor enters with the chance of places left over those left."""
     winner, lowest, places = words(0), floats(np.inf), floats(rivals)
     for candidate in range(len(errors)):
-        enters = uniform(noise) * (len(errors) - candidate) < places
+        enters = load(draws, first + candidate) * (len(errors) - candidate) < places
         places = where(enters, places - 1, places)
         error = where(enters, load(errors, candidate), np.inf)
         winner, lowest = (
             where(error < lowest, candidate, winner),
             where(error < lowest, error, lowest),
         )
-    return winner
+    return winner * WIDTH
+
+
+@inlined
+def _padded(length: int) -> int:
+    return (length + 3) // 4 * 4
+
+
+@stage
+def _pair_off(
+    errors: Rows,
+    length: int,
+    rivals: int,
+    distinct_rivals: bool,
+    crossover_rate: float,
+    noise: Noise,
+    draws: Rows,
+    entrants: Words,
+    chosen: Words,
+    cuts: Rows,
+) -> None:
+    """Fill in the offsets of the `chosen` parents, and the gene at which each pair is crossed."""
+    size, contests = len(errors), len(entrants)
+    for pair in range(len(cuts)):
+        draw_uniforms(noise, draws, contests + 2)
+        if distinct_rivals:
+            mother = _tournament_of_distinct(errors, rivals, draws, 0)
+            father = _tournament_of_distinct(errors, rivals, draws, size)
+        else:
+            for row in range(contests):
+                store(entrants, row, words(load(draws, row) * size) * WIDTH)
+            mother = _tournament(errors, rivals, entrants, 0)
+            father = _tournament(errors, rivals, entrants, 1)
+        store(chosen, 2 * pair, mother * _padded(length))
+        store(chosen, 2 * pair + 1, father * _padded(length))
+        cut = floats(words(load(draws, contests + 1) * (length - 1)) + 1)
+        store(cuts, pair, where(load(draws, contests) < crossover_rate, cut, length))
+
+
+@stage
+def _breed(genes: Rows, size: int, length: int, chosen: Words, cuts: Rows, parents: Rows) -> None:
+    """Replace the predictors by the children of the `chosen` pairs, each crossed at its cut.
+
+    The `parents` are first copied out, `_padded` and `transposed`, so that four genes move at once.
+    """
+    for parent in range(size):
+        for gene in range(0, length, 4):
+            at = parent * length + gene
+            four = transposed(
+                load(genes, at), load(genes, at + 1), load(genes, at + 2), load(genes, at + 3)
+            )
+            for i in range(4):
+                store(parents, parent * _padded(length) + gene + i, four[i])
+    for pair in range(len(cuts)):
+        ahead, child = load(cuts, pair), 2 * pair * length  # the genes ahead of the cut
+        for gene in range(0, length, 4):
+            hers = gather_four(parents, gene, chosen, 2 * pair)
+            his = gather_four(parents, gene, chosen, 2 * pair + 1)
+            for i in range(4):
+                if gene + i < length:
+                    store(genes, child + gene + i, where(i < ahead, hers[i], his[i]))
+                    store(genes, child + length + gene + i, where(i < ahead, his[i], hers[i]))
+            ahead = ahead - 4
 
 
 @inlined
 def _draw_mutations(
-    rate: float, sd: float, noise: Noise, gaps: Words, steps: Rows, turns: Rows
+    rate: float, sd: float, noise: Noise, draws: Rows, gaps: Words, steps: Rows
 ) -> None:
     """The geometric gaps between mutated genes, and the steps that those genes take."""
+    draw_uniforms(noise, draws, 3 * _MUTATION_ROWS)
     for row in range(_MUTATION_ROWS):
-        store(gaps, row, reinterpret(uniform(noise)))
-        store(steps, row, uniform(noise))
-        store(turns, row, uniform(noise))
-    _to_normals(steps, turns)
-    for row in range(_MUTATION_ROWS):
-        gap = log(reinterpret(load(gaps, row))) * (1 / math.log1p(-rate))
+        gap = log(load(draws, 3 * row)) * (1 / math.log1p(-rate))
         store(gaps, row, words(where(gap < _PAST_ANY_BLOCK, gap, _PAST_ANY_BLOCK)) + 1)
-        store(steps, row, load(steps, row) * sd)
+    _to_normals(draws, 1, 3, _MUTATION_ROWS)
+    for row in range(_MUTATION_ROWS):
+        store(steps, row, load(draws, 3 * row + 1) * sd)
+
+
+@stage
+def _mutate(
+    genes: Rows,
+    rate: float,
+    sd: float,
+    noise: Noise,
+    draws: Rows,
+    gaps: Words,
+    steps: Rows,
+    used: int,
+) -> int:
+    """`used` counts the `gaps` and `steps` that are spent. Returns its new value."""
+    mutated = -1
+    while True:
+        for draw in range(used, gaps.size):
+            mutated += int(gaps.flat[draw])
+            if mutated >= genes.size:
+                return draw + 1
+            genes.flat[mutated] += steps.flat[draw]
+        _draw_mutations(rate, sd, noise, draws, gaps, steps)
+        used = 0
 
 
 @kernel
@@ -245,43 +308,36 @@ def genetic_week(
     """Evolve `populations` (B, P * K, WIDTH) in place, and forecast with each agent's fittest."""
     n_rows, length = populations.shape[1], followed.shape[1]
     size, lags = n_rows // length, length - 1
-    # An odd population breeds one child too many, into spare rows.
-    parents, children = _scratch(n_rows + length), _scratch(n_rows + length)
+    # Spare rows take an odd population's last child, and pad the last parent.
+    genes, parents = _scratch(n_rows + length + 3), _scratch(size * _padded(length))
     history, errors = _scratch(2 * lags + _WEEKS_AT_ONCE), _scratch(size)
-    gaps = _scratch(_MUTATION_ROWS).view(np.uint32)
-    steps, turns = _scratch(_MUTATION_ROWS), _scratch(_MUTATION_ROWS)
-    next_gap, next_step = gaps.ravel(), steps.ravel()
+    public = np.zeros(len(history), np.float32)  # one number for all lanes is quicker to read
+    contests = 2 * (size if distinct_rivals else rivals)
+    draws = _scratch(max(contests + 2, 3 * _MUTATION_ROWS))
+    entrants, chosen = _scratch(contests).view(np.uint32), _scratch(size + 1).view(np.uint32)
+    cuts = _scratch((size + 1) // 2)
+    gaps, steps = _scratch(_MUTATION_ROWS).view(np.uint32), _scratch(_MUTATION_ROWS)
     for block in range(len(populations)):
-        noise, drawn = noises[block], gaps.size
+        noise, used = noises[block], gaps.size
         _recall(remembered, places[block], history)
-        _copy(populations[block], parents, n_rows)
-        _absolute_errors(parents, lags, scale, history, errors)
-        for _ in range(generations):
-            for child in range(0, n_rows, 2 * length):
-                if distinct_rivals:
-                    mother = _tournament_of_distinct(errors, rivals, noise)
-                    father = _tournament_of_distinct(errors, rivals, noise)
-                else:
-                    mother, father = _two_tournaments(errors, rivals, noise)
-                cut = where(uniform(noise) < crossover_rate, below(noise, lags) + 1, length)
-                for gene in range(length):
-                    hers, his = _pick_two(parents, gene, length, size, mother, father)
-                    store(children, child + gene, where(gene < cut, hers, his))
-                    store(children, child + length + gene, where(gene < cut, his, hers))
-            genes, mutated = children.ravel(), -1
-            while mutation_rate > 0:
-                if drawn == gaps.size:
-                    _draw_mutations(mutation_rate, mutation_sd, noise, gaps, steps, turns)
-                    drawn = 0
-                draw, drawn = np.uintp(drawn), drawn + 1  # unsigned, so never counted from the end
-                mutated += next_gap[draw]
-                if mutated >= n_rows * WIDTH:
-                    break
-                genes[np.uintp(mutated)] += next_step[draw]
-            parents, children = children, parents
-            _absolute_errors(parents, lags, scale, history, errors)
-        _copy(parents, populations[block], n_rows)
-        _extract(parents, length, _fittest(errors, size), followed[block], 0)
+        for age in range(len(history)):
+            public[age] = history[age, 0]
+        _copy(populations[block], genes, n_rows)
+        for generation in range(generations + 1):
+            if remembered.shape[1] == 1:
+                _absolute_errors(genes, lags, scale, public, errors)
+            else:
+                _absolute_errors(genes, lags, scale, history, errors)
+            if generation == generations:
+                break
+            contest = rivals, distinct_rivals, crossover_rate
+            _pair_off(errors, length, *contest, noise, draws, entrants, chosen, cuts)
+            _breed(genes, size, length, chosen, cuts, parents)
+            if mutation_rate > 0:
+                mutation = mutation_rate, mutation_sd, noise, draws, gaps, steps
+                used = _mutate(genes[:n_rows], *mutation, used)
+        _copy(genes, populations[block], n_rows)
+        _extract(genes, length, _fittest(errors, size), chosen, followed[block])
         store(forecasts, block, _forecasts(followed[block], 0, lags, scale, history, 0)[0])
 
 
@@ -299,9 +355,9 @@ def _squared_error(
     genes: Rows, start: int, lags: int, history: Rows, window: int, most: float
 ) -> Lanes:
     error = floats(0)
-    for age in range(0, window, _WEEKS_AT_ONCE):
+    for age in range(0, window, 4):  # which divides the paper's window
         forecasts = _forecasts(genes, start, lags, 1.0, history, age + 1)
-        for i in range(_WEEKS_AT_ONCE):
+        for i in range(4):
             if age + i < window:
                 miss = _capped(forecasts[i], most) - load(history, age + i)
                 error = multiply_add(miss, miss, error)
@@ -310,20 +366,17 @@ def _squared_error(
 
 @inlined
 def _offspring(
-    genes: Rows, parent: int, child: int, sd: float, noise: Noise, steps: Rows, turns: Rows
+    genes: Rows, parent: int, child: int, lags: int, sd: float, noise: Noise, draws: Rows
 ) -> None:
-    lags = len(steps) - 1
+    draw_uniforms(noise, draws, 2 * lags + 4)
     before = load(genes, parent + lags + 1)
-    after = before + floats(below(noise, 3)) - 1
+    after = before + floats(words(load(draws, 0) * 3)) - 1
     after = where(after < 1, before, where(lags < after, before, after))
     store(genes, child + lags + 1, after)
-    newcomer = 2 * uniform(noise) - 1
+    newcomer = 2 * load(draws, 1) - 1
+    _to_normals(draws, 2, 2, lags + 1)
     for gene in range(lags + 1):
-        store(steps, gene, uniform(noise))
-        store(turns, gene, uniform(noise))
-    _to_normals(steps, turns)
-    for gene in range(lags + 1):
-        mutated = multiply_add(load(steps, gene), sd, load(genes, parent + gene))
+        mutated = multiply_add(load(draws, 2 + 2 * gene), sd, load(genes, parent + gene))
         store(genes, child + gene, where(after < gene, 0, where(before < gene, newcomer, mutated)))
 
 
@@ -346,7 +399,7 @@ def programme_week(
     pool, survivors = _scratch(2 * n_rows), _scratch(2 * n_rows)
     errors, kept_errors = _scratch(2 * size), _scratch(2 * size)
     history = _scratch(window + lags + _WEEKS_AT_ONCE)
-    steps, turns = _scratch(lags + 1), _scratch(lags + 1)
+    draws, chosen = _scratch(2 * lags + 4), _scratch(1).view(np.uint32)
     for block in range(len(populations)):
         noise = noises[block]
         _recall(remembered, places[block], history)
@@ -355,16 +408,17 @@ def programme_week(
             store(errors, i, _squared_error(pool, i * length, lags, history, window, most))
         for _ in range(generations):
             for i in range(size, 2 * size):
-                _offspring(pool, (i - size) * length, i * length, mutation_sd, noise, steps, turns)
+                _offspring(pool, (i - size) * length, i * length, lags, mutation_sd, noise, draws)
                 store(errors, i, _squared_error(pool, i * length, lags, history, window, most))
             for rank in range(size):
                 best = _fittest(errors, 2 * size)
-                _extract(pool, length, best, survivors, rank * length)
-                store(kept_errors, rank, gather(errors, best))
-                for i in range(2 * size):
-                    store(errors, i, where(best == i, np.inf, load(errors, i)))
+                store(chosen, 0, best * WIDTH)
+                store(kept_errors, rank, gather(errors, 0, chosen, 0))
+                _extract(pool, length, best, chosen, survivors[rank * length :])
+                for i in range(2 * size):  # a sum, since storing only some lanes is slow on AMD
+                    store(errors, i, load(errors, i) + where(best == i, floats(np.inf), 0))
             pool, survivors, errors, kept_errors = survivors, pool, kept_errors, errors
         _copy(pool, populations[block], n_rows)
-        _extract(pool, length, _fittest(errors, size), followed[block], 0)
+        _extract(pool, length, _fittest(errors, size), chosen, followed[block])
         forecast = _forecasts(followed[block], 0, lags, 1.0, history, 0)[0]
         store(forecasts, block, _capped(forecast, most))
