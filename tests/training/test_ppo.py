@@ -144,17 +144,17 @@ def test_a_stack_computes_and_learns_as_plain_pytorch_does():
 
 
 @pytest.mark.parametrize("algorithm", ["IPPO", "MAPPO"])
+@pytest.mark.parametrize("recurrent", [False, True])
 @pytest.mark.parametrize("world", [BAR, NIGHTS.replace(n_agents=40)])
-def test_evaluating_distinct_rows_once_changes_nothing(world, algorithm, monkeypatch):
+def test_evaluating_distinct_rows_once_changes_nothing(world, algorithm, recurrent, monkeypatch):
     def trained():
-        return coadapt.train(
-            world, algorithm, steps=3000, n_worlds=2, settings={"activation": "tanh"}
-        )
+        settings = {"activation": "tanh", "recurrent": recurrent}
+        return coadapt.train(world, algorithm, steps=3000, n_worlds=2, settings=settings)
 
     found, search = [], inputs._distinct_rows
     monkeypatch.setattr(inputs, "_distinct_rows", lambda *a: found.append(search(*a)) or found[-1])
     saving = trained()
-    assert all(0 < len(worlds) <= len(samples) / 8 for samples, worlds, _ in found)
+    assert all(0 < len(worlds) <= len(samples) / 4 for samples, worlds, _ in found)
     assert found
     monkeypatch.setattr(inputs, "_MOST_DISTINCT", 0)
     plain = trained()

@@ -72,15 +72,14 @@ class Actors:
         probs = np.empty((*observation.shape, n_actions), np.float32)
         for block, normalise, stack in self._stacks:
             memory = self.memories[block.name]
-            least_saving = 4 if memory is None else np.inf  # each seat has its own memory
-            inputs = inputs_of(observation.take(block.positions), block, least_saving)
+            inputs = inputs_of(observation.take(block.positions), block)
             rows = torch.from_numpy(normalise(inputs.rows) if normalise else inputs.rows)
-            logits, self.memories[block.name] = stack(rows, memory)
+            logits, self.memories[block.name] = stack(rows, memory, None, inputs.row_of_sample)
             if self._sample:
                 by_row = logits.softmax(1).numpy().swapaxes(1, 2)
             else:
                 by_row = logits.numpy().argmax(1)[..., None] == np.arange(n_actions)
-            if inputs.row_of_sample is not None:
+            if inputs.row_of_sample is not None and memory is None:
                 by_row = by_row.take(inputs.row_of_sample, 1)
             probs[:, block.positions] = block.by_seat(by_row, len(probs))
         return probs

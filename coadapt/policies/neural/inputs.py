@@ -14,6 +14,7 @@ from coadapt.core.observation import Observation
 from coadapt.core.seats import Seats
 from coadapt.core.trained_on import Networks, TrainedOn
 
+_LEAST_SAVING = 4
 _MOST_DISTINCT = 32  # in one world; past this, finding them costs more than it saves
 
 
@@ -69,13 +70,13 @@ class Inputs(NamedTuple):
     """(W * m,); None if each sample is its own row."""
 
 
-def inputs_of(observation: Observation, block: Block, least_saving: float) -> Inputs:
+def inputs_of(observation: Observation, block: Block) -> Inputs:
     """What the seats of `block` see; `observation` holds only them.
 
     Seats that share a network often see the same: patrons differ only in what they last did. If
-    that makes the rows fewer by a factor of `least_saving`, each distinct one is listed once.
+    that makes the rows several times fewer, each distinct one is listed once.
     """
-    if most := min(int(block.seats_each / least_saving), _MOST_DISTINCT):
+    if most := min(block.seats_each // _LEAST_SAVING, _MOST_DISTINCT):
         row_of_sample, worlds, seats = _distinct_rows(observation.own, most)
         if len(worlds):
             rows = np.concatenate([observation.shared[worlds], observation.own[worlds, seats]], 1)

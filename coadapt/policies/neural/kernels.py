@@ -78,7 +78,7 @@ def linear_backward(
 def bias_backward(
     y: Features, dy: Features, which: Indices, n_biases: int, rectified: bool
 ) -> Features:
-    """Take `dy` back through the ReLU, if any, in place, and return the gradient of the biases."""
+    """Take `dy` back through any ReLU, in place, and sum its rows by `which` of the biases."""
     n_networks, n_rows, width = dy.shape
     # Padded, since writing part of a vector is slow.
     d_biases = np.zeros((n_networks, n_biases, -(-width // WIDTH) * WIDTH), np.float32)
@@ -257,32 +257,30 @@ def _product(
 
     Six rows of one panel are summed at once, which fills the registers of AVX2.
     """
-    (n_rows, n_columns), depth = out.shape, a.shape[1]
-    for start in range(0, n_rows, _ROWS_AT_ONCE):
-        last = min(start + _ROWS_AT_ONCE, n_rows) - 1
-        for j in range(0, n_columns, WIDTH):
-            panel = j // WIDTH * depth
-            for i0 in range(start, last + 1, 6):
-                i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-                i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
-                s0, s1, s2 = read(c, which[i0], j), read(c, which[i1], j), read(c, which[i2], j)
-                s3, s4, s5 = read(c, which[i3], j), read(c, which[i4], j), read(c, which[i5], j)
-                for k in range(depth):
-                    b = load(panels, panel + k)
-                    s0, s1 = multiply_add(a[i0, k], b, s0), multiply_add(a[i1, k], b, s1)
-                    s2, s3 = multiply_add(a[i2, k], b, s2), multiply_add(a[i3, k], b, s3)
-                    s4, s5 = multiply_add(a[i4, k], b, s4), multiply_add(a[i5, k], b, s5)
-                write(out, i0, j, _at_least(s0, floor))
-                write(out, i1, j, _at_least(s1, floor))
-                write(out, i2, j, _at_least(s2, floor))
-                write(out, i3, j, _at_least(s3, floor))
-                write(out, i4, j, _at_least(s4, floor))
-                write(out, i5, j, _at_least(s5, floor))
+    last, depth = len(out) - 1, a.shape[1]
+    for i0 in range(0, len(out), 6):
+        i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+        i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
+        c0, c1, c2, c3, c4, c5 = which[i0], which[i1], which[i2], which[i3], which[i4], which[i5]
+        for j in range(0, out.shape[1], WIDTH):
+            s0, s1, s2 = read(c, c0, j), read(c, c1, j), read(c, c2, j)
+            s3, s4, s5 = read(c, c3, j), read(c, c4, j), read(c, c5, j)
+            for k in range(depth):
+                b = load(panels, j // WIDTH * depth + k)
+                s0, s1 = multiply_add(a[i0, k], b, s0), multiply_add(a[i1, k], b, s1)
+                s2, s3 = multiply_add(a[i2, k], b, s2), multiply_add(a[i3, k], b, s3)
+                s4, s5 = multiply_add(a[i4, k], b, s4), multiply_add(a[i5, k], b, s5)
+            write(out, i0, j, _at_least(s0, floor))
+            write(out, i1, j, _at_least(s1, floor))
+            write(out, i2, j, _at_least(s2, floor))
+            write(out, i3, j, _at_least(s3, floor))
+            write(out, i4, j, _at_least(s4, floor))
+            write(out, i5, j, _at_least(s5, floor))
 
 
 @kernel
 def _panels(b: Features) -> Features:
-    """Its first WIDTH columns, then the next WIDTH below those, and so on, padded with zeros."""
+    """Its first WIDTH columns, then the next WIDTH below those, and so on. The last are padded."""
     depth, n_columns = b.shape
     panels = np.empty((-(-n_columns // WIDTH) * depth, WIDTH), np.float32)
     for j in range(0, n_columns, WIDTH):
@@ -293,11 +291,12 @@ def _panels(b: Features) -> Features:
 
 @kernel
 def _panels_of_transpose(matrix: Features) -> Features:
-    n_columns, depth = matrix.shape
-    panels = np.zeros((-(-n_columns // WIDTH), depth, WIDTH), np.float32)
-    for j in range(n_columns):
+    last, depth = len(matrix) - 1, matrix.shape[1]
+    panels = np.empty((last // WIDTH + 1, depth, WIDTH), np.float32)
+    for panel in range(len(panels)):
         for k in range(depth):
-            panels[j // WIDTH, k, j % WIDTH] = matrix[j, k]
+            for lane in range(WIDTH):
+                panels[panel, k, lane] = matrix[min(panel * WIDTH + lane, last), k]
     return panels.reshape(-1, WIDTH)
 
 

@@ -105,9 +105,16 @@ class Stack:
         return self.weights.new_zeros(shape) if self.architecture.recurrent else None
 
     def __call__(
-        self, rows: Tensor, memory: Tensor | None = None, states: States | None = None
+        self,
+        rows: Tensor,
+        memory: Tensor | None = None,
+        states: States | None = None,
+        row_of_sample: Indices | None = None,
     ) -> tuple[Tensor, Tensor | None]:
         """The outputs (G, n_outputs, T * B) for `rows` (G, T * B, n_inputs), and the last memory.
+
+        Samples that have the same row still have their own memories. So a GRU may be given each
+        distinct row once, with `row_of_sample` (T * B,). Other networks have outputs by row.
 
         Gradients flow from the outputs to the weights, and nowhere else.
         """
@@ -122,7 +129,10 @@ class Stack:
                 x = run.layer_norm_relu(f"norm{i}", x)
         if memory is not None:
             before = np.ascontiguousarray(memory.numpy().mT)
-            x = run.gru("gru_memory", run.linear("gru_input", x), before)
+            x = run.linear("gru_input", x)
+            if row_of_sample is not None:
+                x = run.take(x, row_of_sample)
+            x = run.gru("gru_memory", x, before)
             memory = torch.from_numpy(x[:, -before.shape[1] :].mT)
         outputs = np.ascontiguousarray(run.linear("output", x).mT)
         if self.weights.requires_grad and torch.is_grad_enabled():
@@ -142,7 +152,7 @@ class _Pass:
         self._steps: list[Callable[[Features, Features], Features]] = []
 
     def gradient(self, d_outputs: Features) -> Features:
-        gradient, dy = np.zeros_like(self._weights), d_outputs.mT.copy()
+        gradient, dy = np.zeros(self._weights.shape, np.float32), d_outputs.mT.copy()
         for step in reversed(self._steps):
             dy = step(dy, gradient)
         return gradient
@@ -169,6 +179,13 @@ class _Pass:
 
         self._steps.append(step)
         return y
+
+    def take(self, x: Features, rows: Indices) -> Features:
+        def step(dy: Features, gradient: Features) -> Features:
+            return np.ascontiguousarray(kernels.bias_backward(dy, dy, rows, x.shape[1], False))
+
+        self._steps.append(step)
+        return x.take(rows, 1)
 
     def tanh(self, x: Features) -> Features:
         y: Features = np.tanh(x)

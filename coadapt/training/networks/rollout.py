@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coadapt.core.arrays import Features, Indices
+from coadapt.core.compiled import brief_kernel
 from coadapt.policies.neural.inputs import Block, Inputs
 from coadapt.training.networks.learners import Learners
 
@@ -65,16 +66,30 @@ class Chunk:
         self, kind: str, samples: Indices | slice, memory: Tensor | None
     ) -> tuple[Tensor, Indices, Tensor | None]:
         stack, (inputs, worlds, row_of_sample) = self.optimisers[kind].stack, self.inputs
-        if row_of_sample is None:
-            inputs = inputs[:, samples] if isinstance(samples, slice) else inputs.take(samples, 1)
-            worlds = worlds[samples]
-        rows = np.arange(len(worlds)) if row_of_sample is None else row_of_sample[samples]
+        rows = None
+        if row_of_sample is not None:
+            samples, rows = _unique(row_of_sample[samples], len(worlds))
+        inputs = inputs[:, samples] if isinstance(samples, slice) else inputs.take(samples, 1)
         states = None
         if self._states is not None and stack.architecture.n_state:
-            distinct, of_row = np.unique(worlds, return_inverse=True)
+            distinct, of_row = _unique(worlds[samples], len(self._states))
             states = self._states.take(distinct, 0), of_row
-        outputs, memory = stack(torch.from_numpy(inputs), memory, states)
+        outputs, memory = stack(torch.from_numpy(inputs), memory, states, rows)
+        if rows is None or memory is not None:
+            rows = np.arange(outputs.shape[2])
         return outputs, rows, memory
+
+
+@brief_kernel
+def _unique(indices: Indices, limit: int) -> tuple[Indices, Indices]:
+    """As `np.unique(indices, return_inverse=True)` for indices below `limit`, with no sorting."""
+    places = np.zeros(limit, np.intp)
+    for index in indices:
+        places[index] = 1
+    distinct = np.flatnonzero(places)
+    for place, index in enumerate(distinct):
+        places[index] = place
+    return distinct, places[indices]
 
 
 class Rollout(NamedTuple):

@@ -226,8 +226,7 @@ class NetworkTrainer(NetworkSettings, Trainer):
     def _chunks(self, learners: Learners, arrays: Arrays) -> list[Chunk]:
         block, n_rounds, states = learners.block, len(self._rounds["actions"]), arrays.get("states")
         seen = Observation.around(self._inputs, arrays["shared"], arrays["own"][:, block.positions])
-        # Every minibatch evaluates all the distinct rows, so they must be fewer than its samples.
-        inputs = inputs_of(seen, block, np.inf if self.recurrent else 2 * self.n_minibatches)
+        inputs = inputs_of(seen, block)
         if learners.normaliser:
             learners.normaliser.add(seen, block, n_rounds)
             inputs = inputs._replace(rows=learners.normaliser(inputs.rows))
