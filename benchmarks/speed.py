@@ -1,4 +1,7 @@
-"""Prints the tables of docs/speed.md: python benchmarks/speed.py [PART…]"""
+"""Prints the tables of docs/speed.md: python benchmarks/speed.py [PART…]
+
+A part is a table, or one of the `GROUPS` of rows in targets.py, such as `training_lists`.
+"""
 
 import sys
 import tempfile
@@ -112,12 +115,15 @@ def jobs():
     return table("Job", rows)
 
 
-def ratios():
-    rows = [row for group in targets.GROUPS for row in group()]
+def ratios(groups=targets.GROUPS):
+    rows = [row for group in groups for row in group()]
     return markdown(["What", "Measured", "Target", "Met", "Detail"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (interfaces, policies, jobs, ratios)}
-    for name in sys.argv[1:] or parts:
+    tables = {part.__name__: part for part in (interfaces, policies, jobs, ratios)}
+    parts = tables | {group.__name__: partial(ratios, [group]) for group in targets.GROUPS}
+    if unknown := [name for name in sys.argv[1:] if name not in parts]:
+        sys.exit(f"There is no part {unknown[0]!r}. Choose from: {', '.join(parts)}.")
+    for name in sys.argv[1:] or tables:
         print(parts[name](), end="\n\n", flush=True)

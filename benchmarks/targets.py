@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pettingzoo
+import release
 import supersuit
 from stable_baselines3 import PPO
 from timing import Habit, aec_episode, parallel_episode, python, seconds, vector_steps
@@ -61,16 +62,24 @@ def against_numpy(n, capacity, population, memory):
     return ours, 30 * theirs
 
 
-def genetic_algorithm():
-    def row(what, ours, theirs):
-        detail = f"{ours:.2f} s against {theirs:.1f} s"
-        return at_least(f"GA against NumPy: {what}", theirs / ours, 40, detail)
+def numpy_row(what, ours, theirs):
+    detail = f"{ours:.2f} s against {theirs:.1f} s"
+    return at_least(f"GA against NumPy: {what}", theirs / ours, 40, detail)
 
+
+def genetic_algorithm():
     for size in [(100, 60, 10, 10), (37, 20, 6, 4), (250, 100, 24, 17)]:
-        yield row("{0} agents, population {2}, memory {3}".format(*size), *against_numpy(*size))
+        what = "{0} agents, population {2}, memory {3}".format(*size)
+        yield numpy_row(what, *against_numpy(*size))
+
+
+def genetic_algorithm_on_avx2():
     script = "import targets; print(*targets.against_numpy(100, 60, 10, 10))"
     times = python("-c", script, PYTHONPATH=str(Path(__file__).parent), **AVX2_ONLY)
-    yield row("100 agents, both sides held to AVX2", *map(float, times.split()))
+    yield numpy_row("100 agents, both sides held to AVX2", *map(float, times.split()))
+
+
+def genetic_crowds():
     for n_seeds in (1, 30):
         mixed, alone = seconds(
             run(coadapt.with_background(ElFarol(), GeneticAR(), focal=1), StatelessQ(), n_seeds),
@@ -166,7 +175,7 @@ def training_rate(world, **options):
     return steps / (time.perf_counter() - start)
 
 
-def training():
+def against_jax():
     for networks, n_worlds, n_steps, updates, target in [
         ("shared", 8, 20, 100, 4),
         ("agent", 16, 50, 15, 1),
@@ -186,6 +195,27 @@ def training():
         fast, jax = map(max, zip(*rates, strict=True))
         detail = f"{fast:,.0f} against {jax:,.0f} agent-steps a second"
         yield at_least(f'IPPO against JAX, `networks="{networks}"`', fast / jax, target, detail)
+
+
+def training_lists(learner="IPPO", rounds=2000, **settings):
+    """In the release's training worlds, with the 32 replicates that are the default in each."""
+    lists = {
+        "El Farol": ("el_farol", 20),
+        "uptake": ("uptake", 25),
+        "bar nights": ("bar_nights", 6),
+    }
+    with release.trainer(release.check_out()) as old, release.trainer(release.ROOT) as new:
+        for name, (suite, n_seats) in lists.items():
+            steps = 32 * n_seats * rounds
+            options = {"n_worlds": 32, "steps": steps, "settings": settings}
+            jobs = (partial(train, suite, **options) for train in (new, old))
+            now, then = steps / seconds(*jobs, repeats=2)
+            detail = f"{now:,.0f} against {then:,.0f} agent-steps a second"
+            yield at_least(f"{learner} against {release.COMMIT}: {name}", now / then, 2, detail)
+
+
+def training_lists_with_gru():
+    return training_lists("IPPO with a 64-wide GRU", 600, recurrent=True, hidden=(64, 64))
 
 
 def growth():
@@ -272,12 +302,16 @@ env.step(dict.fromkeys(env.agents, 1))
 
 
 GROUPS = [
+    training_lists,
+    training_lists_with_gru,
     genetic_algorithm,
+    genetic_algorithm_on_avx2,
+    genetic_crowds,
     pettingzoo_steps,
     stable_baselines,
     torchrl_rollouts,
     per_agent,
-    training,
+    against_jax,
     growth,
     commands,
 ]
