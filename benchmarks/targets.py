@@ -1,4 +1,7 @@
-"""Each speed target, as a ratio or a time taken in this run."""
+"""Each speed target, as a ratio or a time taken in this run.
+
+A group of rows imports its own yardstick, so that the other groups run without it.
+"""
 
 import tempfile
 import time
@@ -8,11 +11,8 @@ from pathlib import Path
 
 import pettingzoo
 import release
-import supersuit
-from stable_baselines3 import PPO
 from timing import Habit, aec_episode, parallel_episode, python, seconds, vector_steps
-from torchrl.envs import PettingZooWrapper
-from yardsticks import jax_ippo, numpy_ga
+from yardsticks import numpy_ga
 from yardsticks.plain_env import PlainBar
 
 import coadapt
@@ -130,6 +130,9 @@ def pettingzoo_steps():
 
 
 def stable_baselines():
+    import supersuit
+    from stable_baselines3 import PPO
+
     def theirs():
         env = supersuit.pettingzoo_env_to_vec_env_v1(PlainBar())
         return supersuit.concat_vec_envs_v1(env, 8, base_class="stable_baselines3")
@@ -150,6 +153,8 @@ def stable_baselines():
 
 
 def torchrl_rollouts():
+    from torchrl.envs import PettingZooWrapper
+
     def rollout(env):
         return partial(env.rollout, 50, return_contiguous=True)
 
@@ -176,6 +181,8 @@ def training_rate(world, **options):
 
 
 def against_jax():
+    from yardsticks import jax_ippo
+
     for networks, n_worlds, n_steps, updates, target in [
         ("shared", 8, 20, 100, 4),
         ("agent", 16, 50, 15, 1),
