@@ -10,11 +10,11 @@ import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import ArrayLike, NDArray
 
+from coadapt.core.compiled import brief_kernel
 from coadapt.core.errors import UsageError
 from coadapt.core.state import State
 
 MAX_SEEDS = 1_000_000
-_READ_AHEAD = 4096
 _WORLD, _POLICY, _GENERATORS, _UNIFORMS = range(4)
 
 
@@ -57,8 +57,7 @@ class Streams:
         self._seeds = tuple(seeds)
         self.episode = episode
         self._branch = branch
-        self._ahead = np.empty((len(seeds), 0))
-        self._used = 0
+        self._ahead = np.empty((len(seeds), 0))  # a checkpoint may hold numbers drawn ahead
 
     def __len__(self) -> int:
         return len(self._seeds)
@@ -97,7 +96,8 @@ class Streams:
 
     @cached_property
     def generators(self) -> list[np.random.Generator]:
-        return self._spawn(_GENERATORS)
+        sealed: Any = map(_Sealed, self._sequences(_GENERATORS))
+        return [np.random.Generator(np.random.SFC64(one)) for one in sealed]
 
     def each(self, draw: Callable[[np.random.Generator], ArrayLike]) -> NDArray[Any]:
         """Call `draw` with each world's generator and stack the results: (W, ...)."""
@@ -105,29 +105,27 @@ class Streams:
 
     def uniform(self, n: int) -> NDArray[np.float64]:
         """The next n numbers in [0, 1) for each world: (W, n). Cheap enough for every round."""
-        if self._used + n > self._ahead.shape[1]:
-            left = self._ahead[:, self._used :]
-            self._ahead, self._used = np.empty((len(self), n * max(1, _READ_AHEAD // n))), 0
-            self._ahead[:, : left.shape[1]] = left
-            for generator, row in zip(self._uniform_generators, self._ahead, strict=True):
-                generator.random(out=row[left.shape[1] :])
-        self._used += n
-        return np.ascontiguousarray(self._ahead[:, self._used - n : self._used])
+        if not self._ahead.size:
+            return _uniforms(self._words, operator.index(n))
+        drawn, self._ahead = self._ahead[:, :n], self._ahead[:, n:]
+        return np.hstack([drawn, _uniforms(self._words, n - drawn.shape[1])])
 
     def rewind(self) -> None:
         vars(self).pop("generators", None)
-        vars(self).pop("_uniform_generators", None)
-        self._ahead, self._used = np.empty((len(self), 0)), 0
+        vars(self).pop("_words", None)
+        self._ahead = np.empty((len(self), 0))
 
     def state_dict(self) -> State:
         """How far these streams have come, for a checkpoint."""
-        states = [generator.bit_generator.state for generator in self._all_generators]
+        states = [generator.bit_generator.state for generator in self.generators]
         words = [[*s["state"]["state"], s["has_uint32"], s["uinteger"]] for s in states]
-        return {"generators": np.array(words, np.uint64), "ahead": self._ahead[:, self._used :]}
+        words += [[*four, 0, 0] for four in self._words]
+        return {"generators": np.array(words, np.uint64), "ahead": self._ahead}
 
     def load_state_dict(self, state: State) -> None:
-        self._ahead, self._used = state["ahead"], 0
-        for generator, words in zip(self._all_generators, state["generators"], strict=True):
+        of_generators, of_uniforms = np.split(state["generators"], 2)
+        self._words[:], self._ahead = of_uniforms[:, :4], state["ahead"]
+        for generator, words in zip(self.generators, of_generators, strict=True):
             generator.bit_generator.state = {
                 "bit_generator": "SFC64",
                 "state": {"state": words[:4]},
@@ -135,19 +133,29 @@ class Streams:
                 "uinteger": int(words[5]),
             }
 
-    @property
-    def _all_generators(self) -> list[np.random.Generator]:
-        return self.generators + self._uniform_generators
-
     @cached_property
-    def _uniform_generators(self) -> list[np.random.Generator]:
-        # Apart from `generators`, so that reading ahead cannot shift their draws.
-        return self._spawn(_UNIFORMS)
+    def _words(self) -> NDArray[np.uint64]:
+        """The states (W, 4) of the generators behind `uniform`."""
+        seeded = map(np.random.SFC64, self._sequences(_UNIFORMS))
+        return np.array([one.state["state"]["state"] for one in seeded])
 
-    def _spawn(self, purpose: int) -> list[np.random.Generator]:
+    def _sequences(self, purpose: int) -> list[np.random.SeedSequence]:
         key = (self.episode, *self._branch, purpose)
-        sequences = (np.random.SeedSequence(seed, spawn_key=key) for seed in self._seeds)
-        return [np.random.Generator(np.random.SFC64(_Sealed(one))) for one in sequences]  # type: ignore[arg-type]
+        return [np.random.SeedSequence(seed, spawn_key=key) for seed in self._seeds]
+
+
+@brief_kernel
+def _uniforms(words: NDArray[np.uint64], n: int) -> NDArray[np.float64]:
+    """What NumPy's SFC64 generators in these states would draw, in one call for all the worlds."""
+    numbers, u = np.empty((len(words), n)), np.uint64
+    for w in range(len(words)):
+        a, b, c, counter = words[w]
+        for i in range(n):
+            bits, counter = a + b + counter, counter + u(1)
+            a, b, c = b ^ (b >> u(11)), c + (c << u(3)), ((c << u(24)) | (c >> u(40))) + bits
+            numbers[w, i] = np.int64(bits >> u(11)) * 2.0**-53
+        words[w] = a, b, c, counter
+    return numbers
 
 
 class _Sealed(ISpawnableSeedSequence):

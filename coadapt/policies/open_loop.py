@@ -34,13 +34,17 @@ class Timetable(Policy):
         if share is None:
             share = self._n_others / game.n_actions
         self._parts, self._places = int(share * _PARTS + 1e-3), seats.numbers.astype(np.int64)
+        self._turns = self._turns_before(self._places)
 
     def act(self, observation: Observation) -> NDArray[Any]:
         require_shape("an observation", observation.shape[1:], self._places.shape)
-        turn = -(-self._places * self._parts // _PARTS)
-        self._places = self._places + 1
-        has_turn = -(-self._places * self._parts // _PARTS) > turn
-        return np.broadcast_to(has_turn * (1 + turn % self._n_others), observation.shape)
+        turn, self._places = self._turns, self._places + 1
+        self._turns = self._turns_before(self._places)
+        actions: NDArray[Any] = (self._turns > turn) * (1 + turn % self._n_others)
+        return actions[None].repeat(observation.shape[0], 0)
+
+    def _turns_before(self, places: NDArray[Any]) -> Any:
+        return -(places * -self._parts // _PARTS)
 
 
 class Switch(Policy):

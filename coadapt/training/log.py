@@ -79,12 +79,12 @@ class TrainingLog:
     def add(self, steps: int, step: Step, losses: Losses) -> float:
         """Returns the mean reward."""
         values, rewards = self._values, step.rewards
-        values[0] = mean_reward = rewards.sum() / rewards.size
+        values[0] = mean_reward = _mean(rewards)
         if not math.isfinite(mean_reward):
             raise UsageError(f"The world gave a reward of NaN or infinity after {steps:,} steps.")
         for column, positions in enumerate(self._by_role, 1):
-            values[column] = np.nan if positions is None else rewards[:, positions].mean()
-        values[1 + len(self._roles) :] = step.records.sum(0) / len(rewards)
+            values[column] = np.nan if positions is None else _mean(rewards[:, positions])
+        values[1 + len(self._roles) :] = np.add.reduce(step.records) / len(rewards)
         self._curve.add(steps, values)
         for name, loss in losses.items():
             figure = loss.item() if hasattr(loss, "item") and math.prod(loss.shape) == 1 else loss  # type: ignore[attr-defined]
@@ -96,7 +96,7 @@ class TrainingLog:
             if name not in self._losses:
                 self._losses[name] = _Series(1)
             self._losses[name].add(steps, figure)
-        return float(mean_reward)
+        return mean_reward
 
     def curve(self) -> "pd.DataFrame":
         return self._curve.frame(self._columns).reset_index()
@@ -114,6 +114,11 @@ class TrainingLog:
     def load_state_dict(self, state: State) -> None:
         self._curve.restore(state["curve"])
         self._losses = {k: _Series(1).restore(rows) for k, rows in state["losses"].items()}
+
+
+def _mean(array: Floats) -> float:
+    """A third of the time of `array.mean()`, which counts in every round."""
+    return float(np.add.reduce(array, None)) / array.size
 
 
 class TensorBoard:

@@ -23,10 +23,23 @@ def test_the_result_is_labelled():
     assert "action" not in coadapt.simulate(BAR, Fixed())
 
 
-def test_reading_ahead_does_not_change_a_stream():
+def test_a_stream_is_the_same_in_parts_and_in_any_batch():
     in_parts, at_once = Streams([1, 2]), Streams([2])
     parts = np.hstack([in_parts.uniform(n) for n in (1, 4000, 3, 9000, 200)])
     assert (parts[1] == at_once.uniform(parts.shape[1])[0]).all()
+
+
+def test_uniform_numbers_are_those_of_numpy():
+    sequence = np.random.SeedSequence(7, spawn_key=(2, 3))  # the episode, and the purpose
+    expected = np.random.Generator(np.random.SFC64(sequence)).random(1000)
+    assert (Streams([1, 7], episode=2).uniform(1000)[1] == expected).all()
+
+
+def test_a_checkpoint_may_hold_numbers_that_were_drawn_ahead():
+    saved, resumed = Streams([1, 2]), Streams([1, 2])
+    ahead = saved.uniform(5)
+    resumed.load_state_dict(saved.state_dict() | {"ahead": ahead})
+    assert (np.hstack([resumed.uniform(3) for _ in range(3)]) == Streams([1, 2]).uniform(9)).all()
 
 
 def test_branches_and_episodes_have_streams_of_their_own():

@@ -57,7 +57,9 @@ def _follow_fashion(
         for night in range(1, n_nights):  # night 0 takes the rest
             passed += popularity[rank[night]] / total
             for i in range(len(picks)):
-                picked[i] = (night + 1) % n_nights if passed <= picks[i] else picked[i]
+                picked[i] += passed <= picks[i]
+        for i in range(len(picks)):
+            picked[i] *= picked[i] < n_nights
     return nights
 
 
