@@ -1,5 +1,8 @@
 """The compiled networks and their gradients, against plain PyTorch."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -99,6 +102,19 @@ def test_a_row_gives_the_same_bits_in_any_batch():
     together, _ = stack(rows, stack.blank_memory(200))
     for i in (0, 97, 199):
         assert stack(rows[:, [i]], stack.blank_memory(1))[0].equal(together[:, :, [i]])
+
+
+def test_activations_are_freed_with_the_outputs_and_not_by_the_garbage_collector():
+    stack = random_stack(Architecture(3, [4], 2, "layer_norm_relu", recurrent=True))
+    stack.weights.requires_grad_()
+    gc.disable()
+    try:
+        outputs, _ = stack(torch.randn(2, 1, 3), stack.blank_memory(2), None, np.zeros(2, np.intp))
+        run = weakref.ref(outputs.grad_fn.run)
+        del outputs
+        assert run() is None
+    finally:
+        gc.enable()
 
 
 def test_what_would_give_a_wrong_answer_is_refused():

@@ -144,7 +144,8 @@ class _Pass:
     """One evaluation of a stack, on activations (G, rows, features).
 
     Each layer leaves a step for the way back. The step takes the gradient of the layer's output,
-    which it may overwrite, fills in that of its weights, and returns that of its input.
+    which it may overwrite, fills in that of its weights, and returns that of its input. It does
+    not refer to the pass: in a cycle, the activations would wait for the garbage collector.
     """
 
     def __init__(self, stack: Stack) -> None:
@@ -193,26 +194,26 @@ class _Pass:
         return y
 
     def layer_norm_relu(self, name: str, x: Features) -> Features:
-        gains = self._vector(f"{name}_gain")
+        gains, places = self._vector(f"{name}_gain"), self._places
         y, scales = kernels.layer_norm_relu(x, gains, self._vector(f"{name}_bias"))
 
         def step(dy: Features, gradient: Features) -> Features:
             d_biases = kernels.bias_backward(y, dy, np.zeros(y.shape[1], np.intp), 1, True)
             d_gains = kernels.layer_norm_backward(x, scales, gains, dy)
-            gradient[:, self._places[f"{name}_gain"]] = d_gains[:, 0]
-            gradient[:, self._places[f"{name}_bias"]] = d_biases[:, 0]
+            gradient[:, places[f"{name}_gain"]] = d_gains[:, 0]
+            gradient[:, places[f"{name}_bias"]] = d_biases[:, 0]
             return dy
 
         self._steps.append(step)
         return y
 
     def gru(self, name: str, x: Features, memory: Features) -> Features:
-        weights, at = self._weights, self._places[name].start
+        weights, places, at = self._weights, self._places, self._places[name].start
         y, kept = kernels.gru(weights, at, x, self._vector(f"{name}_bias"), memory)
 
         def step(dy: Features, gradient: Features) -> Features:
             dx, d_biases = kernels.gru_backward(weights, gradient, at, x, kept, memory, y, dy)
-            gradient[:, self._places[f"{name}_bias"]] = d_biases[:, 0]
+            gradient[:, places[f"{name}_bias"]] = d_biases[:, 0]
             return dx
 
         self._steps.append(step)
