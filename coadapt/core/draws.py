@@ -135,8 +135,8 @@ class _DrawnEpisode(EpisodeWrapper):
         super().__init__(world, episode)
         self._drawn = drawn
 
-    def bare(self) -> Episode:
-        return self.episode.bare()
+    def _bare(self) -> Episode:
+        return self.episode._bare()
 
     def advance(self, actions: Actions) -> Step:
         step = super().advance(actions)

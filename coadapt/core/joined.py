@@ -30,7 +30,7 @@ class JoinedEpisode(Episode):
         keys = np.arange(len(worlds)) if apart else np.array(list(map(id, worlds)))
         parts = [np.flatnonzero(keys == key) for key in dict.fromkeys(keys.tolist())]
         started = [worlds[rows[0]].start(streams.take(rows)) for rows in parts]
-        self._episodes = [episode.bare() for episode in started] if bare else started
+        self._episodes = [episode._bare() for episode in started] if bare else started
         # One reordering of the whole batch is quicker than picking out each part's rows.
         self._by_part = np.concatenate(parts)
         self._by_replicate = self._by_part.argsort()

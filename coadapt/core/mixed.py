@@ -135,8 +135,8 @@ class _MixedEpisode(EpisodeWrapper):
         self._withheld, self._adds_records = inside.game.withheld, True
         super().__init__(mixed, mixed.world.fully_informed.start(streams))
 
-    def bare(self) -> Episode:
-        self.episode, self._adds_records = self.episode.bare(), False
+    def _bare(self) -> Episode:
+        self.episode, self._adds_records = self.episode._bare(), False
         return self
 
     def observe(self, observation: Observation) -> Observation:

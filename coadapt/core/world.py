@@ -98,7 +98,7 @@ class Episode(ABC):
         """The last round's actions and rewards of all N agents, the background's included."""
         return None if self._last_rewards is None else (self.actions, self._last_rewards)
 
-    def bare(self) -> "Episode":
+    def _bare(self) -> "Episode":
         """To play in its place, if only the game's own records will be read. It may save time by
         leaving out those that wrappers add."""
         return self

@@ -66,7 +66,7 @@ def test_a_bad_seating_is_explained(world, keywords, words):
 def test_a_bare_episode_differs_only_in_the_records_that_wrappers_add():
     drawn = coadapt.with_draws(BAR, capacity=coadapt.Integers(2, 7))
     world = coadapt.with_background(drawn, StatelessQ(), focal=3)
-    full, bare = world.start(Streams(range(4))), world.start(Streams(range(4))).bare()
+    full, bare = world.start(Streams(range(4))), world.start(Streams(range(4)))._bare()
     for actions in np.random.default_rng(0).integers(2, size=(20, 4, 3)):
         expected, step = full.step(actions), bare.step(actions)
         assert np.array_equal(step.records, expected.records[:, : len(BAR.records)])
