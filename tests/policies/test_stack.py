@@ -45,7 +45,7 @@ def random_stack(architecture, n_networks=2):
 @pytest.mark.parametrize(
     ("sizes", "n_state", "n_rounds", "n_columns"),
     [
-        ((1, [1], 1), 0, 1, 1),
+        ((0, [1], 1), 0, 1, 1),
         ((3, [5], 2), 2, 4, 7),
         ((33, [16, 48], 17), 0, 2, 101),
         ((16, [100, 7, 21], 1), 19, 3, 48),
@@ -66,7 +66,7 @@ def test_outputs_and_gradients_are_pytorchs(
         outputs.backward(slopes, retain_graph=True)
 
     def assert_close(ours, theirs):
-        tolerance = 2e-5 * (1 + theirs.abs().max().item())
+        tolerance = 2e-5 * (1 + np.abs(theirs.numpy(force=True)).max(initial=0))
         torch.testing.assert_close(ours.double(), theirs, atol=tolerance, rtol=0)
 
     for g in range(2):
@@ -122,6 +122,10 @@ def test_what_would_give_a_wrong_answer_is_refused():
     stack, rows = optimiser.stack, torch.randn(2, 5, 3)
     with pytest.raises(UsageError, match="do not fit"):
         stack(torch.randn(2, 5, 4))
+    recurrent = random_stack(Architecture(3, [4], 2, recurrent=True))
+    for n_columns in (0, 2):
+        with pytest.raises(UsageError, match="every round"):
+            recurrent(rows, recurrent.blank_memory(n_columns))
     with pytest.raises(UsageError, match="second derivatives"):
         torch.autograd.grad(stack(rows)[0].sum(), stack.weights, create_graph=True)
     stale = stack(rows)[0].sum()

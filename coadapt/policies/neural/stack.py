@@ -92,11 +92,11 @@ class Stack:
     def layers(self) -> dict[str, Tensor]:
         """Views of the weights, each (G, rows, columns)."""
         weights, shapes = self.weights.detach(), self.architecture.shapes
-        return {name: weights[:, at].view(-1, *shapes[name]) for name, at in self.places.items()}
+        return {k: weights[:, at].view(len(weights), *shapes[k]) for k, at in self.places.items()}
 
     def take(self, networks: slice) -> "Stack":
-        """A view of some networks. PyTorch would take a change to any view of its own for a change
-        to all of them, so it is made by way of NumPy."""
+        """A view of some networks. It is made through NumPy, since PyTorch would count a step of
+        these networks as a change to all the others, and refuse their backward passes."""
         return Stack(self.architecture, torch.from_numpy(self.weights.numpy()[networks]))
 
     def blank_memory(self, n_rows: int) -> Tensor | None:
@@ -119,8 +119,7 @@ class Stack:
         Gradients flow from the outputs to the weights, and nowhere else.
         """
         shape, run, x = self.architecture, _Pass(self), np.ascontiguousarray(rows.numpy())
-        if x.shape[2] != shape.n_inputs or (states and states[0].shape[1] != shape.n_state):
-            raise UsageError(f"These inputs do not fit networks of {shape}.")
+        self._check(x, memory, states, row_of_sample)
         for i in range(len(shape.hidden)):
             x = run.linear(f"hidden{i}", x, shape.activation == "relu", None if i else states)
             if shape.activation == "tanh":
@@ -138,6 +137,20 @@ class Stack:
         if self.weights.requires_grad and torch.is_grad_enabled():
             return _Differentiable.apply(self.weights, run, outputs), memory  # type: ignore[no-untyped-call]
         return torch.from_numpy(outputs), memory
+
+    def _check(
+        self, x: Features, memory: Tensor | None, states: States | None, rows: Indices | None
+    ) -> None:
+        """The kernels trust their shapes."""
+        shape, count = self.architecture, len(self.weights)
+        fits = x.shape[::2] == (count, shape.n_inputs)
+        fits &= states is None or states[0].shape[1] == shape.n_state
+        fits &= memory is None or memory.shape[:2] == (count, shape.hidden[-1])
+        if not fits:
+            raise UsageError(f"These inputs do not fit {count} networks of {shape}.")
+        n_samples = x.shape[1] if rows is None else len(rows)
+        if memory is not None and (not memory.shape[2] or n_samples % memory.shape[2]):
+            raise UsageError("A GRU needs every round of a world, as the `minibatches` have them.")
 
 
 class _Pass:
