@@ -8,6 +8,8 @@ from coadapt.core.arrays import Features, Floats
 from coadapt.core.cues import Cues, Recalled
 from coadapt.core.streams import Streams
 
+_N_CUES = 3
+
 
 class Signal:
     """This week's value in each of W worlds."""
@@ -32,7 +34,7 @@ class Signal:
 
 
 def with_signal_cues(others: Cues | None) -> Cues:
-    return Cues(2 + (others.size if others else 0), functools.partial(_after, others))
+    return Cues(_N_CUES + (others.size if others else 0), functools.partial(_after, others))
 
 
 def _after(others: Cues | None, recalled: Recalled) -> Floats:
@@ -41,13 +43,17 @@ def _after(others: Cues | None, recalled: Recalled) -> Floats:
 
 
 def _last_time(recalled: Recalled) -> Floats:
-    """What a patron did and earned when the signal last had this value; 0 if it never had."""
-    seen, notes = recalled.observation, recalled.notes
+    """When the signal last had this value: what a patron did, what it earned, and how far the
+    attendance lay from the announced capacity, if that was public. All are 0 the first time."""
+    seen, notes, rules = recalled.observation, recalled.notes, recalled.rules
     signal, worlds = seen["signal"][:, 0], np.arange(seen.shape[0])
-    outcomes = notes.setdefault("by signal", np.zeros((*signal.shape, seen.shape[1], 2)))
     if "signal" in notes:
-        last_week = np.stack([2 * seen["last_action"] - 1, seen["last_reward"]], 2)
-        outcomes[worlds, notes["signal"]] = last_week
+        excess = seen["attendance"][..., 0] * rules["n_agents"] - rules["capacity"]
+        excess *= seen.layout.is_shared("attendance")
+        last_week = 2 * seen["last_action"] - 1, seen["last_reward"], excess / (2 + abs(excess))
+        notes["by signal"][worlds, notes["signal"]] = np.stack(np.broadcast_arrays(*last_week), 2)
+    else:
+        notes["by signal"] = np.zeros((*signal.shape, seen.shape[1], _N_CUES), np.float32)
     notes["signal"] = signal.argmax(1)
-    cues: Floats = outcomes[worlds, notes["signal"]]
+    cues: Floats = notes["by signal"][worlds, notes["signal"]]
     return cues

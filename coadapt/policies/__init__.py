@@ -5,6 +5,7 @@ from coadapt.policies.el_farol.genetic_ar import GeneticAR
 from coadapt.policies.el_farol.minority import MinorityStrategies
 from coadapt.policies.el_farol.predictor_pool import PredictorPool
 from coadapt.policies.el_farol.rota import Rota
+from coadapt.policies.el_farol.signal_plans import SignalPlans
 from coadapt.policies.open_loop import Switch, Timetable
 from coadapt.policies.rules.hybrid import Hybrid
 from coadapt.policies.rules.mixed_equilibrium import MixedEquilibrium
@@ -45,6 +46,7 @@ __all__ = [
     "RegretMatching",
     "Rota",
     "RothErev",
+    "SignalPlans",
     "StatelessQ",
     "Switch",
     "TabularQ",

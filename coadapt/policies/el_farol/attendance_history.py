@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from coadapt.core.arrays import require_shape
 from coadapt.core.observation import Observation
-from coadapt.core.seats import Seats
+from coadapt.core.seats import Game, Seats
 from coadapt.core.streams import Streams
 
 
@@ -14,6 +14,7 @@ class AttendanceHistory:
 
     Weeks before the first are the world's false history, extended with random counts where it is
     too short; or `false_history` (W, length), for agents whose paper prescribes their own.
+    A patron who sees only its neighbours takes their share for that of all the patrons.
     """
 
     def __init__(
@@ -26,6 +27,7 @@ class AttendanceHistory:
         self._shape = (len(streams), len(seats))
         self._n_agents = n_agents = int(seats.game.rules["n_agents"])
         self.is_public = seats.game.layout.is_shared("attendance")
+        self.hears_at_home = hears_at_home(seats.game)
         self._takes_worlds_history = false_history is None
         if false_history is None:
             false_history = streams.each(lambda rng: rng.integers(0, n_agents, length))
@@ -49,13 +51,23 @@ class AttendanceHistory:
         else:
             newest = head_count(shares[..., :1], self._n_agents)
             self._counts = np.concatenate([newest, counts[..., :-1]], 2, dtype=np.float32)
-            if not self.is_public:
+            if not self.hears_at_home:
                 stayed_home = observation["last_action"][..., None] == 0
                 np.copyto(self._counts, counts, where=stayed_home)
         return self._counts
 
 
+def sees_neighbours(game: Game) -> bool:
+    """Whether `attendance` is a share of a patron's neighbours, rather than of all patrons."""
+    return "neighbourhood" in game.layout.names
+
+
+def hears_at_home(game: Game) -> bool:
+    """Whether a patron's `attendance` moves on in a week that it spends at home."""
+    return game.layout.is_shared("attendance") or sees_neighbours(game)
+
+
 def head_count(share: NDArray[np.float32], n_agents: float) -> NDArray[np.float64]:
-    """The exact attendance behind an observed share."""
+    """The attendance behind an observed share: exact, unless it is a share of neighbours."""
     counts: NDArray[np.float64] = np.rint(share * np.float64(n_agents))
     return counts

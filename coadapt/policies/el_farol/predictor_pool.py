@@ -63,7 +63,7 @@ class PredictorPool(Policy):
         if self._has_forecast:
             error = np.abs(self._forecasts - history[..., :1])
             scored = self.error_decay * self._errors + (1 - self.error_decay) * error
-            saw = self._history.is_public or observation["last_action"][..., None] == 1
+            saw = self._history.hears_at_home or observation["last_action"][..., None] == 1
             np.copyto(self._errors, scored, where=saw)
         _forecast(history, self._rules["n_agents"], self._forecasts)
         self._has_forecast = True

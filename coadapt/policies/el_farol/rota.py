@@ -10,7 +10,7 @@ from coadapt.core.arrays import Actions, Floats
 from coadapt.core.observation import Observation
 from coadapt.core.parameters import Count
 from coadapt.core.seats import Seats
-from coadapt.policies.el_farol.attendance_history import head_count
+from coadapt.policies.el_farol.attendance_history import head_count, sees_neighbours
 from coadapt.policies.learner import Learner
 
 
@@ -33,6 +33,11 @@ class Rota(Learner):
     patience: Annotated[
         Count | None, "Weeks, those of training included, after which it keeps its plan for good."
     ] = None
+
+    def incompatibility(self, seats: Seats) -> str | None:
+        if sees_neighbours(seats.game):
+            return "it needs the exact attendance, and a patron here sees only its neighbours"
+        return super().incompatibility(seats)
 
     def blank(self, seats: Seats) -> dict[str, ArrayLike]:
         rules = seats.game.rules

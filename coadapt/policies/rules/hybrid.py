@@ -12,7 +12,7 @@ from coadapt.core.parameters import Count, Probability, Whole
 from coadapt.core.policy import Policy
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
-from coadapt.policies.el_farol.attendance_history import head_count
+from coadapt.policies.el_farol.attendance_history import head_count, sees_neighbours
 from coadapt.policies.rules.online_forecaster import Discount, Lags, OnlineForecaster, Ridge
 from coadapt.policies.rules.win_stay_lose_shift import WinStayLoseShift
 
@@ -40,6 +40,11 @@ class Hybrid(Policy):
     retry: Annotated[
         Probability, "A further chance of going, for a seat that has stopped forecasting."
     ] = 0.05
+
+    def incompatibility(self, seats: Seats) -> str | None:
+        if sees_neighbours(seats.game) and self._forecaster_for(seats):
+            return "it tests the capacity by the exact attendance, and here sees only neighbours"
+        return super().incompatibility(seats)
 
     def reset(self, seats: Seats, streams: Streams) -> None:
         self._streams, self._rules = streams, seats.game.rules

@@ -27,7 +27,7 @@ class OnlineForecaster(Policy):
     """Fits a linear forecast to past attendance, and goes if it is within the announced capacity.
 
     Going on a forecast is Arthur's (1994) rule. One ridge regression in place of his pool of
-    predictors is our simplification. Where attendance is private, each seat fits its own visits.
+    predictors is our simplification. Where attendance is private, each seat fits what it sees.
     """
 
     games = ("el_farol",)
@@ -65,7 +65,7 @@ class OnlineForecaster(Policy):
         attendance = head_count(next_observation["attendance"][..., 0], self._n_agents)
         # Half a patron puts 0 midway between a full bar and a crowded one.
         excess = (attendance - self._capacity - 0.5) / self._n_agents
-        saw = slice(None) if self._history.is_public else actions == 1
+        saw = slice(None) if self._history.hears_at_home else actions == 1
         inputs = self._inputs[saw]
         self._squares *= self.discount
         self._products *= self.discount

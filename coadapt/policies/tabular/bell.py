@@ -11,7 +11,7 @@ from coadapt.core.observation import Observation
 from coadapt.core.parameters import Rate
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
-from coadapt.policies.el_farol.attendance_history import head_count
+from coadapt.policies.el_farol.attendance_history import head_count, hears_at_home
 from coadapt.policies.learner import Learner
 
 
@@ -50,7 +50,7 @@ class Bell(Learner):
             n = game.rules["n_agents"]
             attendance = head_count(after["attendance"][..., 0], n)
             gaps[:] = (game.rules["capacity"] - attendance) * 100 / n
-            everyone &= game.layout.is_shared("attendance")
+            everyone &= hears_at_home(game)
         else:
             self.run(_compare, [self.tables["latest_rewards"], actions, rewards, gaps.ravel()])
         self.run(_nudge, [self.tables["probability"], actions, gaps.ravel()], self.step, everyone)
