@@ -45,6 +45,9 @@ register_world(
         "el-farol": Target(f"{_PAPER}:section", "el_farol_*", "papers"),
         "el-farol-readings": Target(f"{__name__}.readings:section", "readings"),
         "minority-game": Target(f"{__name__}.minority_game:section", "minority_game"),
+        "signal": Target(f"{__name__}.public_signal:section", "signal", "bar-variants"),
+        "signal-networks": Target(f"{__name__}.public_signal:networks", "signal_networks"),
+        "neighbours": Target(f"{__name__}.neighbours:section", "neighbours", "bar-variants"),
         "total-generations": Target(
             f"{_FUTURE_WORK}:total_generations", "total_generations", "future-work"
         ),

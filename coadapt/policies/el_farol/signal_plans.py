@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from coadapt.core.arrays import Actions, Floats, Indices
 from coadapt.core.compiled import inlined, kernel
 from coadapt.core.observation import Observation
-from coadapt.core.parameters import Flag, Rate
+from coadapt.core.parameters import Count, Flag, Rate
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
 from coadapt.policies.el_farol.attendance_history import head_count
@@ -26,13 +26,16 @@ class SignalPlans(Learner):
     so a patron who takes more than its share finds the bar crowded for as long as it does.
 
     Patrons insist once every value has filled the bar exactly, and from the start if the places
-    divide evenly among them. They give way again when the bar is off by more than one patron
+    divide evenly among them. They give way again when the bar stays off by more than one patron
     could cause.
     """
 
     games = ("el_farol",)
 
     insist: Annotated[Flag, "Whether it ever insists. If not, its values are independent."] = True
+    grace: Annotated[
+        Count, "Weeks running that the mean attendance must be off before it stops insisting."
+    ] = 30
     swap_rate: Annotated[Rate, "About the share of a week's excess that swaps away."] = 0.5
 
     def incompatibility(self, seats: Seats) -> str | None:
@@ -47,7 +50,11 @@ class SignalPlans(Learner):
     def blank(self, seats: Seats) -> dict[str, ArrayLike]:
         layout = seats.game.layout
         n_values = np.arange(layout.size)[layout["signal"]].size
-        return {"plan": np.zeros(n_values), "attendance": np.full(n_values, _UNSEEN), "insists": 0}
+        return {
+            "plan": np.zeros(n_values),
+            "attendance": np.full(n_values, _UNSEEN),  # the latest at each value
+            "resolve": 0,  # the weeks of grace that are left; at 0 it gives way
+        }
 
     def reset(self, seats: Seats, streams: Streams) -> None:
         super().reset(seats, streams)
@@ -58,7 +65,7 @@ class SignalPlans(Learner):
         n_nights, left_over = divmod(plan.shape[1] * rules["capacity"], rules["n_agents"])
         uniforms = streams.uniform(len(seats) * plan.shape[1]).reshape(plan.shape)
         if self.insist and not left_over:
-            plan[:], self.tables["insists"][:] = uniforms.argsort(1) < n_nights, 1
+            plan[:], self.tables["resolve"][:] = uniforms.argsort(1) < n_nights, self.grace
         else:
             plan[:] = uniforms < share
 
@@ -70,12 +77,12 @@ class SignalPlans(Learner):
     ) -> None:
         rules, n_seats = self._seats.game.rules, after.shape[1]
         n, capacity = rules["n_agents"], rules["capacity"]
-        plan, attendance, insists = (self.tables[k] for k in ("plan", "attendance", "insists"))
+        plan, attendance, resolve = (self.tables[k] for k in ("plan", "attendance", "resolve"))
         values, counts = _values(before), head_count(after["attendance"][:, 0, 0], n)
         attendance[np.arange(len(values)), values] = counts.repeat(n_seats)
         uniforms = self._streams.uniform(2 * n_seats).reshape(-1, 2)
-        rows = [plan, attendance, insists, values, uniforms]
-        self.run(_revise, rows, n, min(capacity, n), self.insist, self.swap_rate)
+        rows = [plan, attendance, resolve, values, uniforms]
+        self.run(_revise, rows, n, min(capacity, n), self.insist * self.grace, self.swap_rate)
 
 
 def _values(observation: Observation) -> Indices:
@@ -88,20 +95,20 @@ def _values(observation: Observation) -> Indices:
 def _revise(
     plan: Floats,
     attendance: Floats,
-    insists: Floats,
+    resolve: Floats,
     values: Indices,
     uniforms: Floats,
     n: int,
     capacity: int,
-    may_insist: bool,
+    grace: int,
     swap_rate: float,
 ) -> None:
     for i in range(len(plan)):
-        insists[i] = may_insist and _will_insist(attendance[i], capacity, insists[i] > 0)
+        resolve[i] = _resolve_left(attendance[i], capacity, min(resolve[i], grace), grace)
         value, chance = values[i], uniforms[i, 0]
         count, goes = attendance[i, value], plan[i, value] > 0
         excess = count - capacity
-        if not insists[i]:
+        if not resolve[i]:
             if chance * (count if goes else n - count) < (excess if goes else -excess):
                 plan[i, value] = not goes
         # Only about 1 - capacity / n of those who try find that they lack the value they draw.
@@ -111,20 +118,17 @@ def _revise(
 
 
 @inlined
-def _will_insist(attendance: Floats, capacity: int, insists: bool) -> bool:
+def _resolve_left(attendance: Floats, capacity: int, resolve: float, grace: int) -> float:
     least, most, total = np.inf, -np.inf, 0.0
     for count in attendance:
         least, most, total = min(least, count), max(most, count), total + count
     if least == most == capacity:
-        return True
-    if least == _UNSEEN:
-        return insists
-    # One patron moves the mean by at most 1. A count is as old as its value's last week, so swaps
-    # since then can move it too; but they cannot explain a bar with no crowded value, or no other.
-    mean = total / len(attendance)
-    is_too_full = mean > capacity + 1 and least > capacity
-    is_too_empty = mean < capacity - 1 and most <= capacity
-    return insists and not (is_too_full or is_too_empty)
+        return grace
+    if not resolve or least == _UNSEEN:
+        return resolve
+    # One patron moves the mean by at most 1. A patron who swaps can be counted at both values
+    # until the first comes up again, so a single week past that bound proves nothing.
+    return resolve - 1 if abs(total / len(attendance) - capacity) > 1 else grace
 
 
 @inlined
