@@ -65,11 +65,12 @@ def interfaces():
 def policies():
     """Millions of agent-steps a second through `simulate`, in a policy's first world."""
     rows = {}
+    choices = [*WORLDS.values(), [bar.replace(signal=10) for bar in WORLDS["El Farol"]]]
     for name, policy in {
         **{k: cls() for k, cls in POLICIES.items()},
         "PerAgent": coadapt.PerAgent(Habit),
     }.items():
-        sizes = next(s for s in WORLDS.values() if not policy.incompatibility(s[0].seats))
+        sizes = next(s for s in choices if not policy.incompatibility(s[0].seats))
         jobs = [partial(coadapt.simulate, world, policy, range(REPLICATES)) for world in sizes]
         steps = [REPLICATES * len(world.seats) * world.max_cycles for world in sizes]
         rows[f"`{name}`"] = steps / seconds(*jobs, repeats=2) / 1e6

@@ -22,6 +22,7 @@ from coadapt.registry import entries
 ROOT = Path(__file__).parents[1]
 
 BAR = ElFarol(n_agents=20, capacity=12, max_cycles=25)
+SIGNALLED = BAR.replace(signal=5)
 ECONOMY = TechnologyUptake.of_size(1, max_cycles=25)
 NIGHTS = BarNights(n_agents=12, n_nights=4, capacity=2, max_cycles=25)
 WORLDS = {
@@ -32,13 +33,14 @@ WORLDS = {
         capacity_schedule={5: 3, 9: 50},
         observe_identity=True,
     ),
+    "bar with neighbours": SIGNALLED.replace(information="neighbours"),
     "minority game": ElFarol.minority_game(11, max_cycles=25),
     "nights": NIGHTS.replace(observe_identity=True),
     "economy": ECONOMY,
     "economy with draws": coadapt.with_draws(
         ECONOMY, schedule={coadapt.Integers(2, 3): {"subsidy": 9}}, output=coadapt.Choice(25, 35)
     ),
-    "bar with background": coadapt.with_background(BAR, GeneticAR(generations=1), 17),
+    "bar with background": coadapt.with_background(SIGNALLED, GeneticAR(generations=1), 17),
     "economy with background": coadapt.with_background(
         coadapt.with_background(ECONOMY, ProcessOriented(), 2, role="firm"),
         StatelessQ(),

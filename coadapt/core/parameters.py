@@ -280,4 +280,6 @@ def _adapter(hint: Any) -> pydantic.TypeAdapter[Any]:
 def _explained(error: pydantic.ValidationError, where: str) -> UsageError:
     fault = error.errors()[0]
     reason = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    return UsageError(f"Invalid {where}: {reason.rstrip('.')} (given {fault['input']!r}).")
+    given = repr(fault["input"])
+    given = given if len(given) <= 200 else f"{given[:200]} ..."
+    return UsageError(f"Invalid {where}: {reason.rstrip('.')} (given {given}).")

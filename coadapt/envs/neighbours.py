@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple
 
@@ -14,9 +15,17 @@ from coadapt.core.compiled import kernel
 from coadapt.core.cost import require_memory
 from coadapt.core.errors import UsageError
 
-Lists = tuple[tuple[int, ...], ...]
+_USUAL_RING, _LONGEST_SHOWN = 4, 60
 
-_USUAL_RING = 4
+
+class Lists(tuple[tuple[int, ...], ...]):
+    """For each patron, the seats that it sees."""
+
+    def __repr__(self) -> str:
+        """Short enough for the title of a report, yet different for different graphs."""
+        text = super().__repr__()
+        is_short = len(text) <= _LONGEST_SHOWN
+        return text if is_short else f"<graph {zlib.crc32(text.encode()):08x}>"
 
 
 def _plain(given: Any) -> int | Lists | None:
@@ -26,7 +35,7 @@ def _plain(given: Any) -> int | Lists | None:
         if isinstance(adjacency, Mapping):
             return _numbered(adjacency)
         if isinstance(given, Iterable):
-            return tuple(tuple(map(_whole, row)) for row in given)
+            return Lists(tuple(map(_whole, row)) for row in given)
         return None if given is None else _whole(given)
     except TypeError:
         raise ValueError(
@@ -49,7 +58,7 @@ def _numbered(adjacency: Mapping[Any, Any]) -> Lists:
     nodes = numbers if set(adjacency) == set(numbers) else adjacency
     seats = {node: seat for seat, node in enumerate(nodes)}
     try:
-        return tuple(tuple(sorted(seats[other] for other in adjacency[node])) for node in nodes)
+        return Lists(tuple(sorted(seats[other] for other in adjacency[node])) for node in nodes)
     except KeyError as error:
         raise ValueError(f"lists {error} as a neighbour, but has no such node") from None
 

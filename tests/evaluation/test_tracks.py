@@ -16,7 +16,7 @@ from coadapt.policies.catalogue import POLICIES
 GLOBAL = np.random.random
 BAR = ElFarol(n_agents=20, capacity=12, max_cycles=60)
 WORLDS = {
-    "bar": BAR,
+    "bar": BAR.replace(signal=5),
     "private bar": BAR.replace(information="own_experience"),
     "nights": BarNights(n_agents=12, n_nights=3, max_cycles=40),
     "economy": TechnologyUptake(n_manufacturers=12, n_firms=4, max_cycles=40),

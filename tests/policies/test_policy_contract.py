@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BAR, ECONOMY, NIGHTS, WORLDS, refuses, seated
+from support import BAR, ECONOMY, NIGHTS, SIGNALLED, WORLDS, refuses, seated
 
 import coadapt
 from coadapt.core.simulation import play
@@ -79,7 +79,7 @@ def test_a_pickled_policy_plays_on_identically(policy, world):
     ids=repr,
 )
 def test_an_observation_of_another_size_never_reaches_a_kernel(policy):
-    world = next(w for w in (BAR, ECONOMY, NIGHTS) if not policy.incompatibility(w.seats))
+    world = next(w for w in (SIGNALLED, ECONOMY, NIGHTS) if not policy.incompatibility(w.seats))
     larger = world.replace(**{"n_firms" if world is ECONOMY else "n_agents": 40})
     _, team, _ = seated(world, policy)
     with refuses("shape"):
@@ -95,6 +95,7 @@ odd_worlds = (
         uncrowded_payoff=st.sampled_from([0, 1, 1e9]),
         crowded_payoff=st.sampled_from([0, -1e9]),
         information=st.sampled_from(["public", "own_experience"]),
+        signal=st.sampled_from([5, 1, 7, 0]),
     )
     | st.builds(
         TechnologyUptake,

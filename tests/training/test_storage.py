@@ -14,12 +14,13 @@ from coadapt.policies.learner import Learner
 
 @pytest.mark.parametrize("cls", [cls for cls in POLICIES.values() if issubclass(cls, Learner)])
 def test_a_tabular_learner_saves_and_loads_without_pickle(cls, tmp_path):
-    trained = coadapt.train(BAR, cls(), steps=20 * 60).policy
+    bar = BAR.replace(signal=5)
+    trained = coadapt.train(bar, cls(), steps=20 * 60).policy
     coadapt.save_policy(trained, tmp_path)
-    assert_same_play(BAR, trained, coadapt.load_policy(tmp_path))
+    assert_same_play(bar, trained, coadapt.load_policy(tmp_path))
     with np.load(tmp_path / "tables.npz", allow_pickle=False) as tables:
         assert tables["rounds"] == 60
-        assert all(len(tables[name]) == 20 for name in cls().blank(BAR.seats))
+        assert all(len(tables[name]) == 20 for name in cls().blank(bar.seats))
 
 
 class Threshold:

@@ -63,7 +63,7 @@ class SameDraws(Streams):
 
 @functools.cache
 def trained(name):
-    world = BAR if name == "Rota" else ECONOMY
+    world = BAR.replace(signal=5) if name in ("Rota", "SignalPlans") else ECONOMY
     if name in TRAINABLE:
         return world, coadapt.train(world, TRAINABLE[name], steps=600).policy
     fast = {"learning_rate": 0.03} | ({"learning_starts": 10} if name == "DQN" else {})
