@@ -22,6 +22,7 @@ BARS = [
 WORLDS = {
     "bars": BARS,
     "private bar": [ElFarol(n_agents=6, capacity=3, max_cycles=30, information="own_experience")],
+    "signal": [ElFarol(n_agents=6, capacity=3, max_cycles=30, signal=3)],
     "nights": [BarNights(n_agents=8, n_nights=3, max_cycles=30)],
     "economy": [TechnologyUptake.of_size(1, max_cycles=30)],
 }

@@ -105,7 +105,7 @@ def measure(progress: Progress) -> pd.DataFrame:
     rings = {size: ElFarol(information="neighbours", neighbours=size) for size in SIZES}
     views: dict[str, Mapping[int, World]] = {
         "": rings | {_PUBLIC: ElFarol()},
-        ", polls": {size: Polled(rings[size]) for size in POLLS},
+        ", polls": {size: Polled(world=rings[size]) for size in POLLS},
     }
     cells = [
         (f"G = {generations}{kind}", size, bar, generations)

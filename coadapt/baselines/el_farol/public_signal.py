@@ -63,7 +63,7 @@ class Grabber(Policy):
         signal = observation["signal"] > 0
         if not self._week:
             self._losses = np.zeros((*observation.shape, signal.shape[2]), int)
-        return (signal & (self._losses < self.tolerance)).any(2)
+        return np.asarray((signal & (self._losses < self.tolerance)).any(2))
 
     def update(
         self,
@@ -148,7 +148,11 @@ def _picture(data: pd.DataFrame) -> Picture:
     sizes = np.geomspace(SIGNALS[0], SIGNALS[-1])
     grid[1].plot(sizes, 1 / (1 + 2 / (3 * sizes)), "k:", gid="1 / (1 + 2 / (3K))")
     charts.legend(grid[1])
-    return Picture("signal", "Against the signal's size, with 95% intervals.", figure)
+    caption = (
+        "With 95% intervals. The places divide evenly only where K is a multiple of 5. At any "
+        "other K, patrons with no practice give way until their plans have settled."
+    )
+    return Picture("signal", caption, figure)
 
 
 def networks(progress: Progress) -> Section:
