@@ -17,12 +17,15 @@ from .core.distributions import Integers as Integers
 from .core.distributions import Uniform as Uniform
 from .core.draws import with_draws as with_draws
 from .core.errors import UsageError as UsageError
+from .core.levers import Lever as Lever
+from .core.levers import Levers as Levers
 from .core.mixed import with_background as with_background
 from .core.observation import Feature as Feature
 from .core.observation import Layout as Layout
 from .core.observation import Observation as Observation
 from .core.parameters import Parameters as Parameters
 from .core.per_agent import PerAgent as PerAgent
+from .core.planner import with_planner as with_planner
 from .core.policy import Policy as Policy
 from .core.scenario import Anchors as Anchors
 from .core.scenario import Metric as Metric

@@ -2,11 +2,12 @@
 
 import numbers
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, Never
 
 import numpy as np
 
-from coadapt.core.arrays import Actions
+from coadapt.core.arrays import Actions, Floats
 from coadapt.core.cost import Cost
 from coadapt.core.distributions import (
     Distribution,
@@ -36,6 +37,11 @@ def with_draws(world: World, /, **parameters: Any) -> World:
         raise UsageError("with_draws needs a parameter to draw, as in capacity=Integers(40, 60).")
     if isinstance(world, Mixed):  # inside the background, the replicates can still step together
         return world.replace(world=with_draws(world.world, **parameters))
+    if isinstance(world, WorldWrapper) and world._keeps_draws_inside:
+        if inner := {k: parameters.pop(k) for k in parameters.keys() - world.parameters.keys()}:
+            world = world.replace(world=with_draws(world.world, **inner))
+        if not parameters:
+            return world
     if isinstance(world, Drawn):
         if twice := world.draws.keys() & parameters.keys():
             raise UsageError(f"This world already draws {min(twice)}. Give all of it in one call.")
@@ -80,6 +86,11 @@ class Drawn(WorldWrapper):
             records[name] = Record(f"{what} {distribution!r}", secret=True)
         return records
 
+    @cached_property
+    def varying_parameters(self) -> set[str]:
+        tried = (self.world.with_hidden(**values) for values in examples_of(self.draws))
+        return set(self.draws).union(*(world.varying_parameters for world in tried))
+
     @property
     def cost_estimate(self) -> Cost:
         return Cost(self.world.cost_estimate.n_bytes, 0)  # draws may step apart, in Python
@@ -105,7 +116,7 @@ class Drawn(WorldWrapper):
             if repr(values) not in made:
                 made[repr(values)] = self.world.with_hidden(**values)
             worlds.append(made[repr(values)])
-        episode = self.world.start_together(worlds, streams) or JoinedEpisode(
+        episode = self.world.start_together(worlds, streams) or _Apart(
             worlds, streams, len(self.world.records), self.state_layout.size
         )
         return _DrawnEpisode(self, episode, np.array(numbers, float))
@@ -128,6 +139,13 @@ def _shape(world: World) -> tuple[Any, ...]:
     game = world.seats.game
     fields = game.layout, game.withheld
     return game.roles, game.actions, fields, list(world.records), world.max_cycles
+
+
+class _Apart(JoinedEpisode):
+    def set_levers(self, levels: Mapping[str, Floats]) -> None:
+        for rows, episode in self._parts:
+            episode.set_levers({name: level[rows] for name, level in levels.items()})
+        self.observation = self._observe()
 
 
 class _DrawnEpisode(EpisodeWrapper):

@@ -13,6 +13,7 @@ from coadapt.core.compiled import allow_threads, available_threads
 from coadapt.core.cost import Cost, require_memory
 from coadapt.core.errors import UsageError
 from coadapt.core.global_generators import SIMULATION_THREADS
+from coadapt.core.ignored_payoffs import warn_of_ignored_payoffs
 from coadapt.core.independence import Keep, play_independently, users_policies
 from coadapt.core.observation import Observation
 from coadapt.core.parameters import Count, checked
@@ -73,6 +74,7 @@ def simulate(
     """
     require_world(world)
     groups, seeds = assign(policy, world.seats), checked_seeds(seeds)
+    warn_of_ignored_payoffs(world, groups)
     results, agents = Results(world, seeds), AgentResults(world, seeds) if per_agent else None
 
     def keep(batch: slice, round_: int, actions: Actions, step: Step, episode: Episode) -> None:

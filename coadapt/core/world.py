@@ -10,12 +10,13 @@ from coadapt.core.arrays import Actions, Features, Floats, require_shape
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
 from coadapt.core.frozen import read_only
+from coadapt.core.levers import Levers, schedule_of, with_own_schedule
 from coadapt.core.observation import Layout, Observation
 from coadapt.core.parameters import MAX_ROUNDS, Parameters, Rounds
 from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
 
-_OF_BACKGROUNDS = {"focal_reward", "background_reward"}
+OF_BACKGROUNDS = {"focal_reward", "background_reward"}
 _RESERVED = frozenset(
     [
         *("seed", "round", "steps", "policy", "agent", "role", "action", "reward"),
@@ -36,6 +37,9 @@ class Record(NamedTuple):
     dtype: type = float
     secret: bool = False
     """Whether agents must not learn it. Infos then show 0 until the last step."""
+    is_total: bool = False
+    """Whether it is a sum over the agents, rather than a mean or a share. A planner sees it
+    divided by their number."""
 
 
 class Display(NamedTuple):
@@ -66,6 +70,8 @@ class Episode(ABC):
     actions: Actions
     """What the open seats did last. `advance` may set it, where the actions that take effect
     differ from those that were chosen."""
+    levers: Levers | None = None
+    """If its world declares any `Lever`, the constructor sets this, and `advance` reads it."""
     _last_rewards: Floats | None = None
     _may_reuse_arrays = True
 
@@ -88,11 +94,30 @@ class Episode(ABC):
                 f"{rewards.shape} and {records.shape}."
             )
         self.observation, self._last_rewards = observation, rewards
+        if self.levers is not None and self.levers.next_round():
+            self.observation = self.observe_again()
+            return Step(self.observation, rewards, records)
         return step
 
     @abstractmethod
     def advance(self, actions: Actions) -> Step:
         """The rules of a round, for read-only actions of the right shape."""
+
+    def set_levers(self, levels: Mapping[str, Floats]) -> None:
+        """Give some levers a level for each replicate, from the coming round on."""
+        if self.levers is None:
+            raise UsageError(
+                f"To let {min(levels)} change, {type(self).__name__} must set "
+                "self.levers = coadapt.Levers(world, len(streams)), and read it from there."
+            )
+        for name, level in levels.items():
+            self.levers.set(name, level)
+        self.observation = self.observe_again()
+
+    def observe_again(self) -> Observation:
+        """What the seats see now that a lever may have changed. Override it if that depends on a
+        lever. It must draw no random numbers."""
+        return self.observation
 
     def everyone(self) -> tuple[Actions, Floats] | None:
         """The last round's actions and rewards of all N agents, the background's included."""
@@ -166,9 +191,25 @@ class World(ABC):
         its observations from its `announced` world, or they would give the changes away."""
         if not isinstance(self, Parameters):
             raise UsageError(f"{self!r} has no parameters to draw.")
-        world = self.replace(**changes)
+        world = self.replace(**with_own_schedule(self, changes))
         world._announced = self.announced
         return world
+
+    @property
+    def scheduled_changes(self) -> list[tuple[int, str, Any]]:
+        """The round, the lever and the new level of each. By default, those of its `schedule`."""
+        return [(round_, *change) for round_, changes in schedule_of(self) for change in changes]
+
+    @property
+    def varying_parameters(self) -> set[str]:
+        """Those that are scheduled or drawn."""
+        return {name for _, name, _ in self.scheduled_changes}
+
+    @property
+    def payoff_parameters(self) -> tuple[str, ...]:
+        """Those that change only what agents earn. Setting one for a built-in policy that ignores
+        it draws a warning."""
+        return ()
 
     @property
     def state_layout(self) -> Layout:
@@ -193,6 +234,6 @@ def require_world(world: object) -> None:
         raise UsageError(f"Expected a world, such as ElFarol(), not {world!r}.")
     if not (isinstance(world.max_cycles, int | np.integer) and 1 <= world.max_cycles <= MAX_ROUNDS):
         raise UsageError(f"max_cycles must be from 1 to {MAX_ROUNDS:,}, not {world.max_cycles!r}.")
-    own = world.records.keys() - (_OF_BACKGROUNDS - world.announced.records.keys())
+    own = world.records.keys() - (OF_BACKGROUNDS - world.announced.records.keys())
     if taken := own & _RESERVED:
         raise UsageError(f"A record cannot be called {min(taken)!r}, which results use. Rename it.")

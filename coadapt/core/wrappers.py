@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from coadapt.core.arrays import Actions, Features, Floats
 from coadapt.core.cost import Cost
+from coadapt.core.levers import levers_of, with_own_schedule
 from coadapt.core.observation import Layout, Observation
 from coadapt.core.parameters import Parameters
 from coadapt.core.seats import Seats
@@ -20,6 +21,7 @@ class WorldWrapper(Parameters, World):
 
     max_cycles: ClassVar[Any] = property(lambda self: self.world.max_cycles)  # type: ignore[misc]
     world: Annotated[World, "The world inside."] = None  # type: ignore[assignment]
+    _keeps_draws_inside = False
 
     def __init__(self, world: World | None = None, **parameters: Any) -> None:
         require_world(world := type(self).world if world is None else world)
@@ -49,7 +51,12 @@ class WorldWrapper(Parameters, World):
 
     def with_hidden(self, /, **changes: Any) -> Self:
         own = {name: changes.pop(name) for name in self.parameters if name in changes}
-        return self.replace(world=self.world.with_hidden(**changes), **own)
+        world = self.world.with_hidden(**changes) if changes else self.world
+        return self.replace(world=world, **with_own_schedule(self, own))
+
+    @property
+    def varying_parameters(self) -> set[str]:
+        return super().varying_parameters | self.world.varying_parameters
 
     @property
     def state_layout(self) -> Layout:
@@ -77,8 +84,21 @@ class EpisodeWrapper(Episode):
         self.observation = self.observe(episode.observation)
 
     def observe(self, observation: Observation) -> Observation:
-        """What the open seats see, given what the world inside shows. It is called once a round."""
+        """What the open seats see, given what the world inside shows. It is called once a round,
+        and again whenever a planner sets its levers or a lever of this wrapper changes."""
         return observation
+
+    def observe_again(self) -> Observation:
+        return self.observe(self.episode.observation)
+
+    def set_levers(self, levels: Mapping[str, Floats]) -> None:
+        own = levels.keys() & levers_of(self.wrapper.__class__).keys()
+        if inner := {name: level for name, level in levels.items() if name not in own}:
+            self.episode.set_levers(inner)
+        if own:
+            super().set_levers({name: levels[name] for name in own})
+        else:
+            self.observation = self.observe_again()
 
     def advance(self, actions: Actions) -> Step:
         observation, rewards, records = self.episode.step(actions)
@@ -104,6 +124,11 @@ class EpisodeWrapper(Episode):
 
     def state(self) -> Features:
         return self.episode.state()
+
+
+def layers_of(world: World) -> list[Any]:
+    """A world and those inside it, the outermost first."""
+    return [world, *layers_of(world.world)] if isinstance(world, WorldWrapper) else [world]
 
 
 def refuse_assignment(wrapper: WorldWrapper, name: str, value: Any) -> None:

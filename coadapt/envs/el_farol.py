@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
 from coadapt.core.arrays import Actions, Features, Floats
 from coadapt.core.compiled import kernel
 from coadapt.core.cost import Cost, require_memory
 from coadapt.core.errors import UsageError
+from coadapt.core.levers import Lever, Levers, Schedule, check_schedule, levers_of
 from coadapt.core.observation import Feature, Layout, Observation
 from coadapt.core.parameters import (
     AgentCount,
@@ -30,7 +30,6 @@ from coadapt.core.world import Display, Episode, Record, Step, World
 from coadapt.envs import cues
 from coadapt.envs.neighbours import Graph, Neighbours, graph_of
 from coadapt.envs.public_signal import Signal, with_signal_cues
-from coadapt.envs.schedules import changes_by_round
 
 _INDIVIDUAL, _SHARED, _DIFFERENCE = range(3)
 _REWARD_RULES = {"individual": _INDIVIDUAL, "shared": _SHARED, "difference": _DIFFERENCE}
@@ -49,7 +48,7 @@ class ElFarol(Parameters, World):
     """Each week, patrons choose at once to stay home (0) or go (1) to a bar that may be crowded."""
 
     n_agents: Annotated[AgentCount, "Patrons."] = 100
-    capacity: Annotated[Whole, "The bar is crowded when more than this many go."] = 60
+    capacity: Annotated[Whole, Lever(), "The bar is crowded when more than this many go."] = 60
     max_cycles: Annotated[Rounds, "Weeks in an episode."] = 500
     history: Annotated[Count, Field(le=10_000), "Past attendances in an observation."] = 20
     uncrowded_payoff: Annotated[Real, "For going when the bar is not crowded."] = 1.0
@@ -81,6 +80,17 @@ class ElFarol(Parameters, World):
         "Unannounced changes, as {week: capacity from that week on}.",
     ] = ()
     observe_identity: Annotated[Flag, "Add a patron's seat, from 0 to 1, to what it sees."] = False
+    toll: Annotated[
+        Real,
+        Lever(spending=lambda toll, records: -toll * records["attendance"]),
+        "Taken off the payoff of each patron who goes.",
+    ] = 0.0
+    notice: Annotated[
+        Whole | None, Lever(), "The attendance that is posted in place of last week's true one."
+    ] = None
+    schedule: Annotated[
+        Schedule, "Unannounced changes of toll and notice, as {week: {lever: its level}}."
+    ] = ()
 
     @classmethod
     def minority_game(cls, n_agents: int = 101, **parameters: Any) -> Self:
@@ -129,7 +139,32 @@ class ElFarol(Parameters, World):
             ),
         }
 
+    @property
+    def payoff_parameters(self) -> tuple[str, ...]:
+        """The payoffs of a minority game are the game itself, which its agents are made for."""
+        is_minority = self.minority_rules(1).items() >= self.payoffs.items()
+        return ("toll",) if is_minority else ("toll", *self.payoffs)
+
+    @property
+    def scheduled_changes(self) -> list[tuple[int, str, Any]]:
+        capacities = [(week, "capacity", capacity) for week, capacity in self.capacity_schedule]
+        return capacities + super().scheduled_changes
+
     def check(self) -> None:
+        check_schedule(self)
+        scheduled = [dict(changes) for _, changes in self.schedule]
+        if any("capacity" in changes for changes in scheduled):
+            raise UsageError("To schedule the capacity, use capacity_schedule={week: capacity}.")
+        for notice in {self.notice, *(changes.get("notice") for changes in scheduled)} - {None}:
+            if notice > self.n_agents:
+                raise UsageError(
+                    f"A notice of {notice:g} is more than the {self.n_agents} patrons."
+                )
+            if self.information != "public":
+                raise UsageError(
+                    f"A notice replaces the public attendance, and with information="
+                    f"{self.information!r} there is none."
+                )
         if len(dict(self.capacity_schedule)) < len(self.capacity_schedule):
             raise UsageError("ElFarol.capacity_schedule names a week twice.")
         if self.neighbours is not None and self.information != "neighbours":
@@ -173,8 +208,8 @@ class ElFarol(Parameters, World):
     @property
     def records(self) -> Mapping[str, Record]:
         return {
-            "attendance": Record("Attendance", int),
-            "societal_benefit": Record("Societal benefit", int),
+            "attendance": Record("Attendance", int, is_total=True),
+            "societal_benefit": Record("Societal benefit", int, is_total=True),
             "capacity": Record("Capacity", int, secret=bool(self.capacity_schedule)),
             **({"signal": Record("Signal", int)} if self.signal else {}),
         }
@@ -207,23 +242,26 @@ class ElFarol(Parameters, World):
         return _Bar([self], streams.for_world())
 
     def start_together(self, worlds: Sequence[Any], streams: Streams) -> Episode | None:
-        if type(self) is ElFarol and differ_only_in(worlds, "capacity", "capacity_schedule"):
+        changeable = "capacity_schedule", "schedule", *levers_of(ElFarol)
+        if type(self) is ElFarol and differ_only_in(worlds, *changeable):
             return _Bar(worlds, streams.for_world())
         return None
 
 
 class _Bar(Episode):
+    levers: Levers
+
     def __init__(self, worlds: Sequence[ElFarol], streams: Streams) -> None:
-        """`worlds` has one for all the replicates, or one for each, with its own capacities."""
+        """`worlds` has one for all the replicates, or one for each, with its own levers."""
         world = worlds[0]
         n, game = world.n_agents, world.seats.game
         self._layout = game.layout
         self._public, self._graph = world.information == "public", world._graph
         self._signal = Signal(world.signal, streams) if world.signal else None
         self._rules: Any = (*world.payoffs.values(), _REWARD_RULES[world.reward], world.reward_unit)
-        self._changes = changes_by_round([bar.capacity_schedule for bar in worlds])
-        self._capacity = np.full(len(streams), [bar.capacity for bar in worlds])
-        self._begin_week(0)
+        self.levers = Levers(worlds, len(streams))
+        self._columns = self.levers.columns["capacity"], self.levers.columns["toll"]
+        self._posted: Features | None = None  # the history as shown, once there has been a notice
         false_history = streams.each(lambda rng: rng.integers(0, n, world.history))
         self._history = (false_history / n).astype(np.float32)
         self.actions = np.zeros((len(streams), n), np.int64)
@@ -236,11 +274,18 @@ class _Bar(Episode):
         if world.observe_identity:
             own[:, :, -1] = np.linspace(0, 1, n)
         self.observation = self._observe(own)
+        self.observation = self.observe_again()
 
     def advance(self, actions: Actions) -> Step:
         before = self.observation.own
         self._history, own, rewards, records = _play_week(
-            actions, self._history, before, self._public, self._capacity, *self._rules
+            actions,
+            self._history,
+            before,
+            self._public,
+            self.levers.levels,
+            *self._columns,
+            *self._rules,
         )
         if self._graph:
             self._graph.look(actions, before, own, self._history.shape[1])
@@ -248,21 +293,29 @@ class _Bar(Episode):
             _remember_visits(actions, self._history, before, own)
         if self._signal:
             records = self._signal.end_week(records)
-        self._begin_week(self._week + 1)
+        if self._posted is not None:
+            self._post(self._posted[:, :-1])
         return Step(self._observe(own), rewards, records)
 
+    def observe_again(self) -> Observation:
+        if self._posted is None and np.isnan(self.levers["notice"]).all():
+            return self.observation
+        self._post((self._history if self._posted is None else self._posted)[:, 1:])
+        return self._observe(self.observation.own)
+
     def state(self) -> Features:
-        capacity = np.minimum(self._capacity[:, None] / self.actions.shape[1], 1)
+        capacity = np.minimum(self.levers["capacity"][:, None] / self.actions.shape[1], 1)
         state = np.concatenate([self._history, capacity, self.actions], axis=1, dtype=np.float32)
         return self._signal.beside(state) if self._signal else state
 
-    def _begin_week(self, week: int) -> None:
-        self._week = week
-        for replicates, capacity in self._changes.get(week, ()):
-            self._capacity[replicates] = capacity
+    def _post(self, earlier: Features) -> None:
+        notice = self.levers["notice"][:, None] / self.actions.shape[1]
+        newest = np.where(np.isnan(notice), self._history[:, :1], notice)
+        self._posted = np.concatenate([newest, earlier], axis=1, dtype=np.float32)
 
     def _observe(self, own: Features) -> Observation:
-        shared = self._history if self._public else self._history[:, :0]
+        history = self._history if self._posted is None else self._posted
+        shared = history if self._public else history[:, :0]
         if self._signal:
             shared = self._signal.beside(shared)
         return Observation.around(self._layout, shared, own)
@@ -274,9 +327,11 @@ def _play_week(
     history: Features,
     own: Features,
     public: bool,
-    capacities: NDArray[np.int64],
-    uncrowded: float,
-    crowded: float,
+    levers: Floats,
+    capacity_column: int,
+    toll_column: int,
+    untolled_uncrowded: float,
+    untolled_crowded: float,
     home: float,
     crowded_home: float,
     reward_rule: int,
@@ -289,7 +344,9 @@ def _play_week(
     next_history, next_own = np.empty_like(history), np.empty_like(own)
     rewards, records = np.empty((n_worlds, n)), np.empty((n_worlds, 3))
     for w in range(n_worlds):
-        attendance, capacity = 0, capacities[w]
+        attendance, capacity = 0, levers[w, capacity_column]
+        toll = levers[w, toll_column]
+        uncrowded, crowded = untolled_uncrowded - toll, untolled_crowded - toll
         for i in range(n):
             attendance += went[w, i]
         payoff, at_home = (uncrowded, home) if attendance <= capacity else (crowded, crowded_home)

@@ -271,7 +271,7 @@ def test_the_world_of_a_seed_has_the_parameters_drawn_for_it():
     ("make", "message"),
     [
         (lambda: SMALL.replace(schedule={20: {"price": 1}}), "round 20 never comes"),
-        (lambda: with_draws(SMALL, subsidy=Uniform(-1, 1)), "TechnologyUptake.subsidy"),
+        (lambda: with_draws(SMALL, price=Uniform(-1, 1)), "TechnologyUptake.price"),
         (
             lambda: with_draws(SMALL.replace(schedule={0: {"wage": 5}}), wage=Uniform(1, 2)),
             "wage would never hold",

@@ -9,11 +9,11 @@ from scipy import stats
 from uptake_twin import Twin
 
 from coadapt.core.errors import UsageError
+from coadapt.core.levers import levers_of
 from coadapt.core.simulation import simulate
 from coadapt.core.streams import Streams
 from coadapt.envs import TechnologyUptake
 from coadapt.envs.uptake import economy
-from coadapt.envs.uptake.world import CHANGEABLE
 from coadapt.policies import CoinFlip, Fixed, StatelessQ
 
 # Two equal manufacturers and one firm, with no chance in any payoff.
@@ -265,7 +265,8 @@ plausible_worlds = st.builds(
     maturity_rate=between(0.01, 1),
     maintainers=st.integers(1, 3),
     schedule=st.dictionaries(
-        st.integers(0, 19), st.dictionaries(st.sampled_from(CHANGEABLE), between(0.31, 12.3))
+        st.integers(0, 19),
+        st.dictionaries(st.sampled_from(list(levers_of(TechnologyUptake))), between(0.31, 12.3)),
     ),
 )
 extreme_worlds = st.builds(

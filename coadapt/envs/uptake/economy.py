@@ -12,7 +12,7 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
-from coadapt.core.arrays import Actions, Features, Floats
+from coadapt.core.arrays import Actions, Features, Floats, Indices
 from coadapt.core.compiled import inlined, kernel
 from coadapt.core.observation import Feature
 from coadapt.core.world import Record
@@ -165,13 +165,13 @@ RECORDS = {
     "manufacturer_profit": Record("Mean profit of manufacturers"),
     "firm_profit": Record("Mean profit of firms"),
     "welfare": Record("Profits and wages, less subsidies, per agent"),
-    "network": Record("Total maturity of software users"),
-    "engineers_consulting": Record("Consultants", int),
-    "engineers_development": Record("Software developers", int),
-    "engineers_maintenance": Record("Software maintainers", int),
-    "engineers_integration": Record("Systems integrators", int),
-    "engineers_idle": Record("Idle engineers", int),
-    "subsidy_cost": Record("Total of the subsidies paid"),
+    "network": Record("Total maturity of software users", is_total=True),
+    "engineers_consulting": Record("Consultants", int, is_total=True),
+    "engineers_development": Record("Software developers", int, is_total=True),
+    "engineers_maintenance": Record("Software maintainers", int, is_total=True),
+    "engineers_integration": Record("Systems integrators", int, is_total=True),
+    "engineers_idle": Record("Idle engineers", int, is_total=True),
+    "subsidy_cost": Record("Total of the subsidies paid, less taxes", is_total=True),
 }
 _USERS, _VENDORS, _FAILURES, _MANUFACTURER_PROFIT, _FIRM_PROFIT, _WELFARE, _NETWORK = range(7)
 _CONSULTING, _DEVELOPMENT, _MAINTENANCE, _INTEGRATION, _IDLE, _SUBSIDIES = range(7, len(RECORDS))
@@ -189,17 +189,16 @@ def draws_per_round(n_manufacturers: int) -> int:
 
 @kernel
 def open_economy(
-    constants: Floats, manufacturers: Agents, firms: Agents, idle: Floats, draws: Floats
-) -> tuple[Features, Features]:
-    """Complete agents that have only their productivity or staff, and return what they first see.
+    constants: Floats, manufacturers: Agents, firms: Agents, idle: Floats
+) -> tuple[Floats, Floats]:
+    """Complete agents that have only their productivity or staff.
 
-    They remember a round of consultancy in which all produced and all staff were hired out.
+    Returns the profits and records of the round that they remember: one of consultancy, in which
+    all produced and all staff were hired out.
     """
     n_worlds, m = manufacturers.shape
     n = m + firms.shape[1]
-    shared = np.empty((n_worlds, _N_SHARED), np.float32)
-    own = np.empty((n_worlds, n, _N_OWN), np.float32)
-    actions, profits, records = np.zeros(n, np.int64), np.empty(n), np.zeros(_N_RECORDS)
+    profits, records = np.empty((n_worlds, n)), np.zeros((n_worlds, _N_RECORDS))
     for w in range(n_worlds):
         c = _named(constants[w])
         for i in range(m):
@@ -207,16 +206,32 @@ def open_economy(
             maker["consultants"] = consultants_needed(c, maker["productivity"])
             maker["integrators"] = integrators_needed(c, maker["productivity"])
             cost = consulting_bill(c, maker["consultants"]) + manual_work(c, maker["productivity"])
-            profits[i] = revenue(c, maker["productivity"], False) - cost - c.fixed_cost
+            profits[w, i] = revenue(c, maker["productivity"], False) - cost - c.fixed_cost
         for j in range(n - m):
             firm = firms[w, j]
             firm["developers"] = developers_needed(c, 0.0)
-            profits[m + j] = consulting_bill(c, firm["staff"]) - c.wage * firm["staff"]
-        records[_IDLE] = idle[w]
-        _observe(
-            c, manufacturers[w], firms[w], actions, profits, records, draws[w], shared[w], own[w]
-        )
-    return shared, own
+            profits[w, m + j] = consulting_bill(c, firm["staff"]) - c.wage * firm["staff"]
+        records[w, _IDLE] = idle[w]
+    return profits, records
+
+
+@kernel
+def observe_rows(
+    rows: Indices,
+    constants: Floats,
+    manufacturers: Agents,
+    firms: Agents,
+    draws: Floats,
+    actions: Actions,
+    profits: Floats,
+    records: Floats,
+    shared: Features,
+    own: Features,
+) -> None:
+    """Fill in what the agents of some worlds see. `profits` and `records` hold only those."""
+    for i, w in enumerate(rows):
+        c, makers, chosen = _named(constants[w]), manufacturers[w], actions[w]
+        _observe(c, makers, firms[w], chosen, profits[i], records[i], draws[w], shared[w], own[w])
 
 
 @kernel
@@ -227,9 +242,8 @@ def play_round(
     idle: Floats,
     draws: Floats,
     requested: Actions,
-    coming_constants: Floats,
 ) -> tuple[Actions, Features, Features, Floats, Floats]:
-    """Advance the agents and `idle` (W,) in place. They then see the coming round's constants.
+    """Advance the agents and `idle` (W,) in place.
 
     Returns the actions that took effect, the shared and own features, the profits and the records.
     """
@@ -241,14 +255,14 @@ def play_round(
     records = np.zeros((n_worlds, _N_RECORDS))
     market = np.empty((2, n - m), np.int64)
     for w in range(n_worlds):
-        c, coming = _named(constants[w]), _named(coming_constants[w])
+        c = _named(constants[w])
         makers, sellers, chosen, record = manufacturers[w], firms[w], actions[w], records[w]
         leavers = _choose(c, makers, requested[w], chosen)
         pool = _staff_firms(c, sellers, chosen[m:], idle[w], draws[w, -1], record)
         pool = _produce(c, makers, sellers, chosen, pool, draws[w, m:], market, profits[w], record)
         idle[w] = record[_IDLE] = pool + leavers
         _close_books(c, sellers, profits[w, m:], record)
-        _observe(coming, makers, sellers, chosen, profits[w], record, draws[w], shared[w], own[w])
+        _observe(c, makers, sellers, chosen, profits[w], record, draws[w], shared[w], own[w])
     return actions, shared, own, profits, records
 
 

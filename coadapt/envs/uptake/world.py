@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from coadapt.core.arrays import Actions, Features, Floats
+from coadapt.core.arrays import Actions, Features, Floats, Indices
 from coadapt.core.cost import Cost, require_memory
-from coadapt.core.errors import UsageError
-from coadapt.core.names import unknown
+from coadapt.core.levers import Lever, Levers, Schedule, check_schedule, levers_of
 from coadapt.core.observation import Feature, Layout, Observation
 from coadapt.core.parameters import (
     AgentCount,
@@ -26,13 +25,11 @@ from coadapt.core.parameters import (
     Rounds,
     Whole,
     checked,
-    declarations,
     differ_only_in,
 )
 from coadapt.core.seats import Game, Seats
 from coadapt.core.streams import Streams
 from coadapt.core.world import Display, Episode, Record, Step, World
-from coadapt.envs.schedules import changes_by_round
 from coadapt.envs.uptake import economy
 
 _PER_SIZE_FACTOR = {"n_manufacturers": 10, "n_firms": 3, "n_engineers": 150}
@@ -41,43 +38,7 @@ _NANOSECONDS_PER_AGENT = 12
 
 _Exponent = Annotated[NonNegative, Field(le=4)]
 
-CHANGEABLE = (
-    "price",
-    "wage",
-    "markup",
-    "manual_cost",
-    "licence_fee",
-    "subsidy",
-    "fixed_cost",
-    "integration_cost",
-)
-"""The parameters that a schedule can change."""
-
 _FROM_THE_MODEL = ("profit_gain", "cost_saving", "ready_share", "network")
-
-
-def _as_pairs(schedule: Any) -> Any:
-    """A schedule as sorted pairs, with each value checked as its parameter is."""
-    example = (
-        "should map rounds to changes; on the command line, as in {300={price=0.8}}, or with a "
-        'draw in quotes: {300={price="uniform(0.6, 0.9)"}}'
-    )
-    try:
-        # The keys of a TOML or JSON table can only be text.
-        entries = schedule.items() if isinstance(schedule, Mapping) else schedule
-        rounds = [(int(r) if isinstance(r, str) else r, dict(changes)) for r, changes in entries]
-    except (TypeError, ValueError):
-        raise ValueError(example) from None
-    declared = declarations(TechnologyUptake)
-    if fixed := {name for _, changes in rounds for name in changes}.difference(CHANGEABLE):
-        if (name := min(fixed)) not in declared:
-            raise unknown("parameter", name, CHANGEABLE)
-        raise ValueError(f"{name} cannot change in mid-episode. These can: {', '.join(CHANGEABLE)}")
-    return [
-        (round_, sorted((k, checked(k, value, declared[k].hint)) for k, value in changes.items()))
-        for round_, changes in sorted(rounds, key=lambda entry: entry[0])
-        if changes
-    ]
 
 
 class TechnologyUptake(Parameters, World):
@@ -90,15 +51,21 @@ class TechnologyUptake(Parameters, World):
     initial_employment: Annotated[Probability, "Share of engineers who start at a firm."] = 2 / 3
     pareto_shape: Annotated[Positive, "Shape of the productivity distribution."] = 2.6
     max_productivity: Annotated[Real, Field(ge=1), "Where that distribution is cut."] = 17.0
-    price: Annotated[NonNegative, "Price of a unit of output."] = 1.0
-    wage: Annotated[Positive, "An engineer's wage for a round."] = 1.0
-    markup: Annotated[NonNegative, "What a firm adds to a consultant's wage, as a share."] = 0.7
+    price: Annotated[NonNegative, Lever(), "Price of a unit of output."] = 1.0
+    wage: Annotated[Positive, Lever(), "An engineer's wage for a round."] = 1.0
+    markup: Annotated[
+        NonNegative, Lever(), "What a firm adds to a consultant's wage, as a share."
+    ] = 0.7
     manual_cost: Annotated[
-        NonNegative, "With consultants, the cost of manual work per unit of productivity."
+        NonNegative, Lever(), "With consultants, the cost of manual work per unit of productivity."
     ] = 8.2
-    licence_fee: Annotated[NonNegative, "What a user pays its vendor each round."] = 9.8
-    subsidy: Annotated[NonNegative, "Paid each round to each who produces with software."] = 0.0
-    fixed_cost: Annotated[NonNegative, "A manufacturer's other costs in a round."] = 6.0
+    licence_fee: Annotated[NonNegative, Lever(), "What a user pays its vendor each round."] = 9.8
+    subsidy: Annotated[
+        Real,
+        Lever(spending=lambda level, records: records["subsidy_cost"]),
+        "Paid each round to each who produces with software. A tax is negative.",
+    ] = 0.0
+    fixed_cost: Annotated[NonNegative, Lever(), "A manufacturer's other costs in a round."] = 6.0
     output: Annotated[NonNegative, "Units made with consultants, per unit of productivity."] = 30.0
     software_yield: Annotated[NonNegative, "Output with software, as a share of that."] = 0.941
     consultants: Annotated[Positive, "Consultants needed per unit of productivity."] = 7.6
@@ -106,7 +73,9 @@ class TechnologyUptake(Parameters, World):
     integrator_exponent: Annotated[
         _Exponent, Field(le=1), "How that need grows with productivity."
     ] = 0.81
-    integration_cost: Annotated[NonNegative, "A user's mean cost per round with no network."] = 34.3
+    integration_cost: Annotated[
+        NonNegative, Lever(), "A user's mean cost per round with no network."
+    ] = 34.3
     integration_spread: Annotated[Probability, "How far that cost varies, as a share."] = 0.55
     network_exponent: Annotated[_Exponent, "How steeply the network lowers that cost."] = 1.24
     network_dilution: Annotated[
@@ -123,9 +92,7 @@ class TechnologyUptake(Parameters, World):
     ] = "public"
     observe_identity: Annotated[Flag, "Add an agent's seat, from 0 to 1, to what it sees."] = False
     schedule: Annotated[
-        tuple[tuple[Whole, tuple[tuple[str, Any], ...]], ...],
-        BeforeValidator(_as_pairs),
-        "Unannounced changes, as {round: {parameter: value from that round on}}.",
+        Schedule, "Unannounced changes, as {round: {lever: its level from that round on}}."
     ] = ()
 
     @classmethod
@@ -138,25 +105,8 @@ class TechnologyUptake(Parameters, World):
         factor = checked("size factor", size_factor, Count)
         return {name: n * factor for name, n in _PER_SIZE_FACTOR.items()}
 
-    def with_hidden(self, /, **changes: Any) -> Self:
-        """A drawn schedule adds to the world's own."""
-        schedule = {round_: dict(values) for round_, values in self.schedule}
-        if overruled := changes.keys() & schedule.get(0, {}).keys():
-            raise UsageError(
-                f"A drawn {min(overruled)} would never hold: the schedule sets it in round 0."
-            )
-        for round_, values in self.replace(**changes).schedule:
-            schedule[round_] = schedule.get(round_, {}) | dict(values)
-        return super().with_hidden(**changes | {"schedule": schedule})
-
     def check(self) -> None:
-        if len(dict(self.schedule)) < len(self.schedule):
-            raise UsageError("TechnologyUptake.schedule names a round twice.")
-        if self.schedule and (last := self.schedule[-1][0]) >= self.max_cycles:
-            raise UsageError(
-                f"The schedule's round {last} never comes: max_cycles is {self.max_cycles}, "
-                "and rounds count from 0."
-            )
+        check_schedule(self)
         require_memory(self.cost_estimate.n_bytes, "An economy of n_manufacturers + n_firms agents")
 
     def most_welfare(self, total_productivity: float) -> float:
@@ -234,7 +184,9 @@ class TechnologyUptake(Parameters, World):
         return Economy([self], streams.for_world())
 
     def start_together(self, worlds: Sequence[Any], streams: Streams) -> Episode | None:
-        if type(self) is TechnologyUptake and differ_only_in(worlds, "schedule", *CHANGEABLE):
+        if type(self) is TechnologyUptake and differ_only_in(
+            worlds, "schedule", *levers_of(TechnologyUptake)
+        ):
             return Economy(worlds, streams.for_world())
         return None
 
@@ -242,16 +194,20 @@ class TechnologyUptake(Parameters, World):
 class Economy(Episode):
     """`manufacturers` (W, M), `firms` (W, F) and `idle` (W,) are its books, changed in place."""
 
+    levers: Levers
+    _last_round: tuple[Floats, Floats] | None = None
+
     def __init__(self, worlds: Sequence[TechnologyUptake], streams: Streams) -> None:
         """`worlds` has one for all the replicates, or one for each, with its own constants."""
         world = worlds[0]
         m, f = world.n_manufacturers, world.n_firms
         self._game = world.seats.game
-        self._changes = changes_by_round([one.schedule for one in worlds])
+        self.levers = Levers(worlds, len(streams))
+        self._columns = np.array([economy.Constants._fields.index(k) for k in self.levers.columns])
         self._constants = np.tile(
             [one.constants for one in worlds], (len(streams) // len(worlds), 1)
         )
-        self._begin_round(0)
+        self._constants[:, self._columns] = self.levers.levels
         self._streams, self._n_draws = streams, economy.draws_per_round(m)
         self._identity = np.linspace(0, 1, m + f) if world.observe_identity else None
 
@@ -267,15 +223,28 @@ class Economy(Episode):
         self.idle = np.full(len(streams), world.n_engineers - employed, float)
 
         self.actions = np.zeros((len(streams), m + f), np.int64)
-        self.observation = self._observe(*economy.open_economy(*self._books_and_draws()))
+        self._draws = streams.uniform(self._n_draws)
+        self.observation = self._opening()
 
     def advance(self, actions: Actions) -> Step:
-        books = self._books_and_draws()
-        self._begin_round(self._round + 1)
+        self._draws = self._streams.uniform(self._n_draws)
         self.actions, shared, own, profits, records = economy.play_round(
-            *books, actions, self._constants
+            self._constants, self.manufacturers, self.firms, self.idle, self._draws, actions
         )
+        self._last_round = profits, records
         return Step(self._observe(shared, own), profits, records)
+
+    def observe_again(self) -> Observation:
+        rows = np.flatnonzero((self._constants[:, self._columns] != self.levers.levels).any(1))
+        if not len(rows):
+            return self.observation
+        self._constants[:, self._columns] = self.levers.levels
+        if self._last_round is None:
+            return self._opening()
+        shared, own = self._in_full.shared.copy(), self._in_full.own.copy()
+        self._fill_in(rows, *(array[rows] for array in self._last_round), shared, own)
+        self._in_full = Observation.around(self._game.layout, shared, own)
+        return self._in_full.without(self._game.withheld)
 
     def traits(self) -> dict[str, Floats]:
         of_firms = np.full(self.firms.shape, np.nan)
@@ -293,19 +262,18 @@ class Economy(Episode):
         ]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
-    def _begin_round(self, round_: int) -> None:
-        self._round = round_
-        if round_ in self._changes:
-            self._constants = self._constants.copy()  # the round in play keeps its own
-            for replicates, changes in self._changes[round_]:
-                for name, value in changes:
-                    self._constants[replicates, economy.Constants._fields.index(name)] = value
+    def _opening(self) -> Observation:
+        remembered = economy.open_economy(
+            self._constants, self.manufacturers, self.firms, self.idle
+        )
+        shared = np.empty((len(self.idle), len(economy.SHARED)), np.float32)
+        own = np.empty((*self.actions.shape, len(economy.OWN)), np.float32)
+        self._fill_in(np.arange(len(self.idle)), *remembered, shared, own)
+        return self._observe(shared, own)
 
-    def _books_and_draws(
-        self,
-    ) -> tuple[Floats, economy.Agents, economy.Agents, Floats, Floats]:
-        draws = self._streams.uniform(self._n_draws)
-        return self._constants, self.manufacturers, self.firms, self.idle, draws
+    def _fill_in(self, rows: Indices, *arrays: Any) -> None:
+        books = self._constants, self.manufacturers, self.firms, self._draws, self.actions
+        economy.observe_rows(rows, *books, *arrays)
 
     def _observe(self, shared: Features, own: Features) -> Observation:
         if self._identity is not None:
