@@ -74,8 +74,13 @@ def _one_seat(
     **parameters: Any,
 ) -> World:
     limit = max_episode_steps or -1
-    if limit > 0 and parameters.setdefault("max_cycles", limit) < limit:
-        raise UsageError("max_cycles would end an episode before max_episode_steps. Give one.")
+    if limit > 0:
+        parameters.setdefault("max_cycles", limit)
+    if (world := _world(world_id, **parameters)).max_cycles < limit:
+        raise UsageError(
+            f"max_cycles would end an episode before max_episode_steps, after {world.max_cycles} "
+            "steps. Give one, or a larger max_cycles."
+        )
     if isinstance(background, str):
         background = find("policy", background, POLICIES)()
-    return find_world(world_id[0]).seated(_world(world_id, **parameters), background, 1, role)
+    return find_world(world_id[0]).seated(world, background, 1, role)

@@ -143,9 +143,9 @@ def _shape(world: World) -> tuple[Any, ...]:
 
 class _Apart(JoinedEpisode):
     def set_levers(self, levels: Mapping[str, Floats]) -> None:
-        for rows, episode in self._parts:
-            episode.set_levers({name: level[rows] for name, level in levels.items()})
-        self.observation = self._observe()
+        for episode, rows in zip(self._episodes, self._rows, strict=True):
+            episode.set_levers({k: level[self._by_part[rows]] for k, level in levels.items()})
+        self.observation = self._observe([episode.observation for episode in self._episodes])
 
 
 class _DrawnEpisode(EpisodeWrapper):

@@ -9,6 +9,7 @@ BUILT_IN = {
     "el_farol": ([0], "coadapt.baselines.el_farol"),
     "technology_uptake": ([0, 1], "coadapt.baselines.uptake"),
     "bar_nights": ([0], "coadapt.baselines.bar_nights"),
+    "planner": ([0], "coadapt.baselines.planner"),
 }
 """For each world, its versions and the module that calls `register_world` on first use."""
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,8 +27,13 @@ class Lever:
     round. Revenue is negative. By default it costs nothing."""
 
 
+def levers_of(world: object) -> Mapping[str, Lever]:
+    """Those that its own class declares, and not those of a world inside it."""
+    return _declared(cast(Any, type(world)))
+
+
 @functools.cache
-def levers_of(cls: type) -> Mapping[str, Lever]:
+def _declared(cls: type) -> Mapping[str, Lever]:
     """A subclass that gives a lever another default keeps it as a lever."""
     return {
         name: note
@@ -80,7 +85,7 @@ Schedule = Annotated[
 
 def schedule_of(world: Any) -> Schedule:
     """A world with no levers may use the name for something else."""
-    return getattr(world, "schedule", ()) if levers_of(world.__class__) else ()
+    return getattr(world, "schedule", ()) if levers_of(world) else ()
 
 
 def check_schedule(world: Any) -> None:
@@ -88,7 +93,7 @@ def check_schedule(world: Any) -> None:
     cls, schedule = type(world), world.schedule
     for _, changes in schedule:
         for name, level in changes:
-            require_lever(world, name, levers_of(cls))
+            require_lever(world, name, levers_of(world))
             checked(f"{name} in {cls.__name__}.schedule", level, declarations(cls)[name].hint)
     if len(dict(schedule)) < len(schedule):
         raise UsageError(f"{cls.__name__}.schedule names a round twice.")
@@ -121,7 +126,7 @@ class Levers:
     def __init__(self, worlds: Any, n_worlds: int) -> None:
         """`worlds` is one world for all the replicates, or a list with one for each."""
         worlds = worlds if isinstance(worlds, Sequence) else [worlds]
-        self.columns = {name: i for i, name in enumerate(levers_of(worlds[0].__class__))}
+        self.columns = {name: i for i, name in enumerate(levers_of(worlds[0]))}
         first = np.array([[getattr(one, name) for name in self.columns] for one in worlds], float)
         self.levels = np.tile(first, (n_worlds // len(worlds), 1))
         self._changes: dict[int, list[tuple[int | slice, str, Any]]] = {}

@@ -20,7 +20,7 @@ from coadapt.core.levers import Lever, levers_of, require_lever
 from coadapt.core.mixed import Mixed
 from coadapt.core.names import look_up
 from coadapt.core.observation import Feature, Layout, Observation
-from coadapt.core.parameters import Count, NonNegative
+from coadapt.core.parameters import Count, NonNegative, build
 from coadapt.core.policy import Policy
 from coadapt.core.seats import MAX_ACTIONS, Game, Seats
 from coadapt.core.simulation import play
@@ -55,7 +55,7 @@ def with_planner(
             each that they take in. Spending counts per agent, unless the objective is a total.
     """
     given = {"every": every, "objective": objective, "cost_of_funds": cost_of_funds}
-    return Planner(world, population=population, levers=levers, **given)
+    return build(Planner, {"world": world, "population": population, "levers": levers, **given})
 
 
 def _as_pairs(levers: Any) -> Any:
@@ -86,7 +86,7 @@ class Planner(WorldWrapper):
     objective: Annotated[str, "The record that the planner earns."] = "population_reward"
     cost_of_funds: Annotated[NonNegative, "What it loses for each unit that it spends."] = 0.0
 
-    max_cycles = property(lambda self: self.world.max_cycles // self.every)
+    max_cycles = property(lambda self: self.world.max_cycles // self.every)  # type: ignore[misc]
     _keeps_draws_inside = True
     __setattr__ = refuse_assignment
 
@@ -129,12 +129,12 @@ class Planner(WorldWrapper):
             raise UsageError(f"The levels of {name} hold a value twice: {list(levels)}.")
 
     def _owner_of(self, lever: str) -> Any:
-        return next(one for one in layers_of(self.world) if lever in levers_of(type(one)))
+        return next(one for one in layers_of(self.world) if lever in levers_of(one))
 
     @cached_property
     def _declared(self) -> dict[str, Lever]:
         layers = reversed(layers_of(self.world))
-        return {k: lever for one in layers for k, lever in levers_of(type(one)).items()}
+        return {k: lever for one in layers for k, lever in levers_of(one).items()}
 
     @cached_property
     def _groups(self) -> list[Group]:

@@ -92,7 +92,7 @@ class EpisodeWrapper(Episode):
         return self.observe(self.episode.observation)
 
     def set_levers(self, levels: Mapping[str, Floats]) -> None:
-        own = levels.keys() & levers_of(self.wrapper.__class__).keys()
+        own = levels.keys() & levers_of(self.wrapper).keys()
         if inner := {name: level for name, level in levels.items() if name not in own}:
             self.episode.set_levers(inner)
         if own:

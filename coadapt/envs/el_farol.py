@@ -155,7 +155,9 @@ class ElFarol(Parameters, World):
         scheduled = [dict(changes) for _, changes in self.schedule]
         if any("capacity" in changes for changes in scheduled):
             raise UsageError("To schedule the capacity, use capacity_schedule={week: capacity}.")
-        for notice in {self.notice, *(changes.get("notice") for changes in scheduled)} - {None}:
+        for notice in (self.notice, *(changes.get("notice") for changes in scheduled)):
+            if notice is None:
+                continue
             if notice > self.n_agents:
                 raise UsageError(
                     f"A notice of {notice:g} is more than the {self.n_agents} patrons."
@@ -242,7 +244,7 @@ class ElFarol(Parameters, World):
         return _Bar([self], streams.for_world())
 
     def start_together(self, worlds: Sequence[Any], streams: Streams) -> Episode | None:
-        changeable = "capacity_schedule", "schedule", *levers_of(ElFarol)
+        changeable = "capacity_schedule", "schedule", *levers_of(self)
         if type(self) is ElFarol and differ_only_in(worlds, *changeable):
             return _Bar(worlds, streams.for_world())
         return None

@@ -88,7 +88,7 @@ def evaluate(
         name: What the results call a single policy.
         trained_steps: The agent-steps of one training, for policies that have no record of it.
             Or a dict of those, by name.
-        exploitability: Measure it where the policy holds every seat.
+        exploitability: Measure it where the policy holds every seat, and there are several.
         best_response: Try all the built-in learners for that, and train a deviator. It needs
             PyTorch, and takes far longer.
         out: A folder for the report. Runs are kept there as they finish, and a later call plays
@@ -210,7 +210,8 @@ class _Field:
         for key, by_name in self.entrants.items():
             contest, plays = self.contests[key], {}
             seeds = contest.seeds(runs, seed)
-            can_deviate = exploitability and contest.world.seats.is_everyone
+            seats = contest.world.seats
+            can_deviate = exploitability and seats.is_everyone and len(seats) > 1
             for label, entrants in by_name.items():
                 is_reference = label == contest.entry.reference_label
                 deviates = can_deviate and (is_reference or label in self.candidates)

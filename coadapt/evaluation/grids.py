@@ -18,6 +18,7 @@ from coadapt.policies import (
     Hybrid,
     MixedEquilibrium,
     OnlineForecaster,
+    PlannerTimetable,
     ProcessOriented,
     QuietestNight,
     RegretMatching,
@@ -52,7 +53,19 @@ def open_loop_grid(world: World) -> list[Policy]:
         _product(Timetable, share=[None, *shares, 6 / 7]),
         (Switch(round=at, before=one, after=1 - one) for at in rounds for one in (0, 1)),
         [MixedEquilibrium()],
+        planner_timetables(world),
     )
+
+
+def planner_timetables(world: World) -> list[Policy]:
+    """One level for a while, and then the world's own. None unless it is a planner's world."""
+    game = world.seats.game
+    if game.name != "planner":
+        return []
+    usual = game.rules.get("no_intervention", 0)
+    ends = np.unique(np.geomspace(1, max(0.8 * world.max_cycles, 1), 12).round()).tolist()
+    others = (action for action in range(game.n_actions) if action != usual)
+    return [PlannerTimetable(actions=(one, usual), cuts=(end,)) for one in others for end in ends]
 
 
 def rule_grid(world: World) -> list[Policy]:

@@ -83,6 +83,8 @@ def were_trained_in(records: Iterable[TrainingRecord], world: World) -> bool:
     backgrounds and the length of an episode make no difference."""
 
     def bare(stored: Any) -> Any:
+        if stored["class"] == "Planner":  # another game than the one inside
+            return stored
         if not isinstance(stored.get("world"), Mapping):
             return stored | {"max_cycles": world.max_cycles} if "max_cycles" in stored else stored
         is_ours = stored["class"] in ("Drawn", "Mixed")

@@ -18,11 +18,13 @@ _ARCHIVE = "pretrained.tar.xz"
 
 
 def pretrained(world: Any, name: str | None = None, *, training: int = 0) -> Policy:
-    """A network of a world's leaderboard, ready to play. It needs the `torch` or `sb3` extra.
+    """A network of a world's leaderboard, or a planner, ready to play. It needs the `torch` or
+    `sb3` extra.
 
     Args:
-        world: A registered name, such as "el_farol".
-        name: Its name on the leaderboard. By default, the one that did best on validation.
+        world: A registered name, such as "el_farol" or "planner".
+        name: Its name on the leaderboard. By default, the one that did best on validation. A
+            planner has the name of its scenario, by default "subsidy".
         training: Which of its trainings, from 0.
     """
     shipped, training = _read(find_world(world)), checked("training", training, Whole)
@@ -38,8 +40,7 @@ def all_pretrained(entry: WorldEntry) -> dict[str, list[Policy]]:
 
 def write_pretrained(entry: WorldEntry, networks: Mapping[str, Sequence[Policy]]) -> None:
     """The first of the `networks` becomes the default."""
-    assert entry.leaderboard
-    with tarfile.open(entry.leaderboard.with_name(_ARCHIVE), "w:xz") as archive:
+    with tarfile.open(_archive(entry), "w:xz") as archive:
         for name, trainings in networks.items():
             for number, policy in enumerate(trainings):
                 for file, content in policy_files(policy, Path()).items():
@@ -47,9 +48,13 @@ def write_pretrained(entry: WorldEntry, networks: Mapping[str, Sequence[Policy]]
                     archive.addfile(member, io.BytesIO(content))
 
 
+def _archive(entry: WorldEntry) -> Path | None:
+    return entry.networks or (entry.leaderboard and entry.leaderboard.with_name(_ARCHIVE))
+
+
 def _read(entry: WorldEntry) -> dict[str, dict[int, dict[str, bytes]]]:
     """By name and training, the files of a saved policy."""
-    if not entry.leaderboard or not (path := entry.leaderboard.with_name(_ARCHIVE)).exists():
+    if not (path := _archive(entry)) or not path.exists():
         raise UsageError(f"{entry.short_name} has no pretrained networks.")
     shipped: dict[str, Any] = {}
     with tarfile.open(path) as archive:

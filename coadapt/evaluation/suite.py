@@ -73,7 +73,7 @@ class Contest(Scenario):
         if reason := reference.incompatibility(self.world.seats):
             raise UsageError(f"The reference agent {reference!r} cannot play here: {reason}.")
         rule = {BEST_RULE: entry.best_rule} if entry.best_rule else {}
-        others = {**rule, COIN: CoinFlip(), **entry.baselines}
+        others = {**rule, COIN: CoinFlip(), **entry.baselines_in(self.world)}
         if repr(reference) == repr(others[COIN]):
             del others[COIN]
         able = {k: v for k, v in others.items() if not v.incompatibility(self.world.seats)}

@@ -7,6 +7,7 @@ from coadapt.policies.el_farol.predictor_pool import PredictorPool
 from coadapt.policies.el_farol.rota import Rota
 from coadapt.policies.el_farol.signal_plans import SignalPlans
 from coadapt.policies.open_loop import Switch, Timetable
+from coadapt.policies.planner import FeedbackRule, NoIntervention, PlannerTimetable
 from coadapt.policies.rules.hybrid import Hybrid
 from coadapt.policies.rules.mixed_equilibrium import MixedEquilibrium
 from coadapt.policies.rules.online_forecaster import OnlineForecaster
@@ -33,13 +34,16 @@ __all__ = [
     "CoinFlip",
     "EpsilonGreedy",
     "EvolutionaryProgramme",
+    "FeedbackRule",
     "Fixed",
     "GeneticAR",
     "GradientBandit",
     "Hybrid",
     "MinorityStrategies",
     "MixedEquilibrium",
+    "NoIntervention",
     "OnlineForecaster",
+    "PlannerTimetable",
     "PredictorPool",
     "ProcessOriented",
     "QuietestNight",

@@ -12,7 +12,7 @@ from coadapt.core.errors import UsageError
 from coadapt.core.frozen import frozen
 from coadapt.core.ids import BUILT_IN
 from coadapt.core.mixed import with_background
-from coadapt.core.names import unknown
+from coadapt.core.names import find, unknown
 from coadapt.core.parameters import Parameters, build, declarations
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.scenario import Metric, Scenario
@@ -57,6 +57,9 @@ class WorldEntry:
         default_factory=dict
     )
     """Keys for commands, studies and ids that each stand for several parameters."""
+    presets: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+    """Sets of parameters, which a command, a study or an id names as `preset` and may overrule.
+    The first holds unless another is named, or a wrapper is given a `world` of its own."""
     reference: Policy
     """The agent that fills the other seats and that others are compared with. By default a coin."""
     reference_label: str = "reference"
@@ -66,6 +69,8 @@ class WorldEntry:
     """The best simple rule, which `evaluate` shows beside the reference agent."""
     baselines: Mapping[str, Policy] = dataclasses.field(default_factory=dict)
     """More policies that `evaluate` shows."""
+    scenario_baselines: Mapping[str, Mapping[str, Policy]] = dataclasses.field(default_factory=dict)
+    """By the name of a scenario, more that it shows only there."""
     metrics: Mapping[str, Metric] = dataclasses.field(default_factory=dict)
     """What `evaluate` measures besides the return."""
     scenarios: Mapping[str, Scenario] = dataclasses.field(default_factory=dict)
@@ -81,6 +86,8 @@ class WorldEntry:
     """A file of the overall scores that `evaluate` ranks a policy among."""
     reference_runs: Path | None = None
     """A file of the reference agent's runs in its scenarios, which `evaluate` need not play."""
+    networks: Path | None = None
+    """The archive that `pretrained` reads. By default, the one beside the leaderboard."""
     in_suite: bool = False
     """Whether `evaluate` plays its scenarios when none is named."""
     state_encoder: Callable[[Game], Any] | None = None
@@ -89,7 +96,14 @@ class WorldEntry:
 
     def __post_init__(self) -> None:
         tables = ("versions", "shorthands", "baselines", "metrics", "scenarios", "experiments")
-        for name in (*tables, "validation", "tuned_settings", "training_worlds"):
+        for name in (
+            *tables,
+            "validation",
+            "tuned_settings",
+            "training_worlds",
+            "presets",
+            "scenario_baselines",
+        ):
             object.__setattr__(self, name, frozen(getattr(self, name)))
 
     @property
@@ -119,28 +133,29 @@ class WorldEntry:
             return self.fallback_reference
         return self.reference
 
+    def baselines_in(self, world: World) -> dict[str, Policy]:
+        tables = self.scenario_baselines.items()
+        own = (table for name, table in tables if self.scenarios[name].world is world)
+        return {**next(own, {}), **self.baselines}
+
     def make(self, given: Mapping[str, Any]) -> World:
         """The world as a command, a study or an id gives it: parameters, shorthands for them,
-        distributions to draw them from, and perhaps a `version`."""
+        distributions to draw them from, and perhaps a `version` and a `preset`."""
         parameters = dict(given)
         version = parameters.pop("version", self.version)
         if isinstance(version, bool) or version not in tuple(self.versions):
             raise UsageError(
                 f"{self.name} has the versions {list(self.versions)}, not {version!r}."
             )
-        plain = [name for name in parameters if name not in self.shorthands]
-        drawn = {k: parameters.pop(k) for k in plain if distributions_in(parameters[k])}
         implied = dict(self.versions[version])
+        if self.presets and ("preset" in parameters or "world" not in parameters):
+            name = parameters.pop("preset", next(iter(self.presets)))
+            implied |= find("preset", str(name), self.presets)
         for name in self.shorthands.keys() & parameters.keys():
             implied |= (meaning := self.shorthands[name](parameters.pop(name)))
             if twice := meaning.keys() & parameters.keys():
                 raise UsageError(f"{name} sets {min(twice)} itself. Give one or the other.")
-        parameters = implied | parameters
-        if issubclass(cls := self.world_class, WorldWrapper) and isinstance(cls.world, Parameters):
-            inner = parameters.keys() & cls.world.parameters.keys() - declarations(cls).keys()
-            parameters["world"] = cls.world.replace(**{k: parameters.pop(k) for k in inner})
-        world: World = build(cls, parameters)
-        return with_draws(world, **drawn) if drawn else world
+        return world_from(self.world_class, implied | parameters, implied)
 
     def seated(
         self, world: World, background: Policy | None, focal: int | None, role: str | None
@@ -153,13 +168,30 @@ class WorldEntry:
         return with_background(world, others, focal=focal, focal_role=role)
 
 
+def world_from(cls: Any, given: Mapping[str, Any], defaults: Mapping[str, Any] = {}) -> World:
+    """A wrapper passes on the parameters that are not its own. A distribution is drawn from, and
+    the agents are told that parameter's value in `defaults`, or else the class's."""
+    drawn = {name: value for name, value in given.items() if distributions_in(value)}
+    told = {name: value for name, value in defaults.items() if not distributions_in(value)}
+    parameters = told | {name: value for name, value in given.items() if name not in drawn}
+    if issubclass(cls, WorldWrapper):
+        inside = parameters.get("world", cls.world)
+        inner = (
+            parameters.keys() & getattr(inside, "parameters", {}).keys() - declarations(cls).keys()
+        )
+        if inner:
+            parameters["world"] = inside.replace(**{name: parameters.pop(name) for name in inner})
+    world: World = build(cls, parameters)
+    return with_draws(world, **drawn) if drawn else world
+
+
 def new_entry(cls: Any, details: Mapping[str, Any], example: World | None = None) -> WorldEntry:
     if not (isinstance(cls, type) and issubclass(cls, World) and issubclass(cls, Parameters)):
         raise UsageError(f"A world's class must subclass Parameters and World, unlike {cls!r}.")
     fields = [field.name for field in dataclasses.fields(WorldEntry)][2:]
     if others := details.keys() - fields:
         raise unknown("keyword of register_world", min(others), fields)
-    world: Any = example or build(cls, {})
+    world: Any = example or world_from(cls, next(iter(details.get("presets", {}).values()), {}))
     name = details.get("name", world.seats.game.name)
     if not re.fullmatch(r"\w+", name):
         raise UsageError(
@@ -178,6 +210,8 @@ def new_entry(cls: Any, details: Mapping[str, Any], example: World | None = None
     optional = (one for one in (entry.fallback_reference, entry.best_rule) if one is not None)
     for policy in (entry.reference, *optional, *entry.baselines.values()):
         require_policy(policy)
+    if others := entry.scenario_baselines.keys() - entry.scenarios.keys():
+        raise unknown("scenario in scenario_baselines", min(others), entry.scenarios)
     if entry.best_rule and BEST_RULE in (entry.reference_label, *entry.baselines):
         raise UsageError(f"The name {BEST_RULE!r} belongs to best_rule. Choose another.")
     if entry.validation and any(key.split("/")[0] == VALIDATION for key in entry.scenarios):

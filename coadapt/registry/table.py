@@ -14,6 +14,10 @@ from coadapt.policies import CoinFlip
 from coadapt.registry.entry import WorldEntry, new_entry
 
 _ENTRIES: dict[str, WorldEntry] = {}
+_NOT_INHERITED: dict[str, Any] = {
+    **dict.fromkeys(["leaderboard", "reference_runs", "networks"]),
+    **{"presets": {}, "scenario_baselines": {}},
+}
 
 
 def register_world(world_class: type, **details: Any) -> None:
@@ -41,9 +45,11 @@ def entries() -> list[WorldEntry]:
 
 
 def entry_of(world: World) -> WorldEntry:
-    """Where a wrapper has removed a field that the reference agent may read, a coin stands in."""
+    """Where a wrapper has removed a field that the reference agent may read, or that agent cannot
+    play these seats at all, a coin stands in."""
     entry = _entry_for(type(world.announced), world.announced)
-    if set(world.announced.seats.game.layout.names) <= set(world.seats.game.layout.names):
+    has_fields = set(world.announced.seats.game.layout.names) <= set(world.seats.game.layout.names)
+    if has_fields and not entry.reference_in(world).incompatibility(world.seats):
         return entry
     return dataclasses.replace(
         entry, reference=CoinFlip(), reference_label="reference", best_rule=None
@@ -83,7 +89,5 @@ def _entry_for(world_class: Any, example: World | None = None) -> WorldEntry:
     for parent in reversed(entries()):
         if parent.game == plain.game and isinstance(rules, parent.world_class):
             own = {k: getattr(plain, k) for k in ("scenarios", "validation", "training_worlds")}
-            return dataclasses.replace(
-                parent, world_class=world_class, leaderboard=None, reference_runs=None, **own
-            )
+            return dataclasses.replace(parent, world_class=world_class, **_NOT_INHERITED, **own)
     return plain

@@ -266,7 +266,7 @@ plausible_worlds = st.builds(
     maintainers=st.integers(1, 3),
     schedule=st.dictionaries(
         st.integers(0, 19),
-        st.dictionaries(st.sampled_from(list(levers_of(TechnologyUptake))), between(0.31, 12.3)),
+        st.dictionaries(st.sampled_from(list(levers_of(TechnologyUptake()))), between(0.31, 12.3)),
     ),
 )
 extreme_worlds = st.builds(

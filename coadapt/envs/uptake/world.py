@@ -184,9 +184,7 @@ class TechnologyUptake(Parameters, World):
         return Economy([self], streams.for_world())
 
     def start_together(self, worlds: Sequence[Any], streams: Streams) -> Episode | None:
-        if type(self) is TechnologyUptake and differ_only_in(
-            worlds, "schedule", *levers_of(TechnologyUptake)
-        ):
+        if type(self) is TechnologyUptake and differ_only_in(worlds, "schedule", *levers_of(self)):
             return Economy(worlds, streams.for_world())
         return None
 
@@ -195,6 +193,7 @@ class Economy(Episode):
     """`manufacturers` (W, M), `firms` (W, F) and `idle` (W,) are its books, changed in place."""
 
     levers: Levers
+    _in_full: Observation
     _last_round: tuple[Floats, Floats] | None = None
 
     def __init__(self, worlds: Sequence[TechnologyUptake], streams: Streams) -> None:

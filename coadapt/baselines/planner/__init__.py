@@ -1,0 +1,40 @@
+"""The entry in the registry of every world that `with_planner` makes."""
+
+from typing import Any
+
+from coadapt.baselines.planner import suite
+from coadapt.core.planner import Planner
+from coadapt.core.scenario import Metric
+from coadapt.policies import NoIntervention
+from coadapt.registry import Target, find_world, register_world
+from coadapt.training.resolve import resolve_policy
+
+
+def _world_named(given: Any) -> dict[str, Any]:
+    return {"world": find_world(given).make({}) if isinstance(given, str) else given}
+
+
+def _population_named(given: Any) -> dict[str, Any]:
+    return {"population": resolve_policy(given) if isinstance(given, str) else given}
+
+
+register_world(
+    Planner,
+    title="Planner",
+    presets=suite.PRESETS,
+    shorthands={"world": _world_named, "population": _population_named},
+    reference=NoIntervention(),
+    reference_label="no intervention",
+    metrics={
+        "objective": Metric(lambda runs, world: runs[world.announced.objective].mean("round")),
+        "spending": Metric(lambda runs, _: runs["spending"].mean("round"), lower_is_better=True),
+    },
+    scenarios=suite.SCENARIOS,
+    scenario_baselines={
+        name: {label: found[label] for label in (suite.CONSTANT, suite.FEEDBACK)}
+        for name, found in suite.BASELINES.items()
+    },
+    training_worlds=[suite.SCENARIOS["subsidy"].world],
+    networks=suite.FOLDER / "pretrained.tar.xz",
+    experiments={"planner": Target(f"{__name__}.report:section", "planner_*")},
+)
