@@ -13,7 +13,7 @@ from coadapt.core.errors import UsageError
 from coadapt.core.names import look_up
 from coadapt.core.parameters import Count, Whole, checked
 from coadapt.core.policy import Policy
-from coadapt.core.simulation import begin, play, seat_returns
+from coadapt.core.simulation import begin, play, seat_returns, simulate
 from coadapt.core.streams import Streams
 from coadapt.core.team import assign
 from coadapt.core.world import World, require_world
@@ -30,7 +30,12 @@ Ranges = Mapping[str, tuple[float, float]]
 
 
 def find_baselines(
-    world: World, *, runs: int = 64, refinements: int = 10, fields: Sequence[str] | None = None
+    world: World,
+    *,
+    runs: int = 64,
+    refinements: int = 10,
+    fields: Sequence[str] | None = None,
+    imitate: Policy | None = None,
 ) -> dict[str, Policy]:
     """By name, the constant, the timetable and the feedback rule with the highest mean return.
 
@@ -42,14 +47,9 @@ def find_baselines(
         runs: The episodes on which a race's finalists are compared.
         refinements: The races after the first.
         fields: Those that a feedback rule may read. By default, all.
+        imitate: A trained planner. What it did in some episodes is tried as timetables too.
     """
-    search = Search(world, runs, refinements)
-    constant = search.constant()
-    return {
-        CONSTANT: constant,
-        TIMETABLE: search.timetable(constant),
-        FEEDBACK: search.feedback(constant, fields),
-    }
+    return Search(world, runs, refinements).baselines(fields, imitate)
 
 
 class Search:
@@ -67,12 +67,25 @@ class Search:
         """Played so far."""
         return sum(map(len, self._returns.values()))
 
-    def constant(self) -> Fixed:
-        best: Fixed = self.race(Fixed(action=action) for action in self._actions)
-        return best
+    def baselines(self, fields: Sequence[str] | None, imitate: Policy | None) -> dict[str, Policy]:
+        ranges = self._ranges()
+        if fields is not None:
+            ranges = {name: look_up("varying field", name, ranges) for name in fields}
+        imitations = [] if imitate is None else self._imitations(imitate)
+        constant = self._race(Fixed(action=action) for action in self._actions)
+        return {
+            CONSTANT: constant,
+            TIMETABLE: self._timetable(constant.action, imitations),
+            FEEDBACK: self._feedback(constant.action, ranges),
+        }
 
-    def timetable(self, constant: Fixed) -> Policy:
-        usual, n_steps = constant.action, self._world.max_cycles
+    def play(self, policy: Policy, seeds: Sequence[int] | None = None) -> Floats:
+        """Its returns, by default on all the search's seeds."""
+        groups = assign(policy, self._world.seats)
+        return seat_returns(self._world, groups, seeds or self._seeds)[:, 0]
+
+    def _timetable(self, usual: int, imitations: Sequence[Stages]) -> Policy:
+        n_steps = self._world.max_cycles
         cycles = (
             PlannerTimetable(actions=(other, usual), cuts=(1,), period=period)
             for other in self._actions
@@ -80,7 +93,7 @@ class Search:
             if other != usual
         )
         steady = PlannerTimetable(actions=(usual,), cuts=())
-        grid = [steady, *planner_timetables(self._world), *cycles]
+        grid = [steady, *planner_timetables(self._world), *cycles, *imitations]
 
         def new_cut(rule: Any, near: Any) -> int:
             if near is None:
@@ -89,17 +102,22 @@ class Search:
 
         return self._refined(grid, new_cut)
 
-    def feedback(self, constant: Fixed, fields: Sequence[str] | None) -> Policy:
-        ranges, usual = self._ranges(), constant.action
-        if fields is not None:
-            ranges = {name: look_up("varying field", name, ranges) for name in fields}
+    def _feedback(self, usual: int, ranges: Ranges) -> Policy:
+        """It starts from single cuts, and from ladders through all the actions."""
         pairs = [pair for pair in itertools.permutations(self._actions, 2) if usual in pair]
+        shapes: list[tuple[Any, Any]] = [(pair, [share]) for pair in pairs for share in _FIRST_CUTS]
+        even = np.arange(1, len(self._actions)) / len(self._actions)
+        for ladder in (self._actions, self._actions[::-1]):
+            shapes += [(tuple(ladder), even**power) for power in (0.3, 1, 3)]
         grid = [
-            FeedbackRule(field=name, actions=pair, cuts=(round(low + share * (high - low), 3),))
+            FeedbackRule(field=name, actions=actions, cuts=cuts)
             for name, (low, high) in ranges.items()
-            for share in _FIRST_CUTS
-            for pair in pairs
+            for actions, shares in shapes
+            if len(set(cuts := tuple(round(low + x * (high - low), 3) for x in shares)))
+            == len(cuts)
         ]
+        if not grid:
+            raise UsageError("No field varies enough for a feedback rule to read it.")
 
         def new_cut(rule: Any, near: Any) -> float:
             low, high = ranges[rule.field]
@@ -109,7 +127,7 @@ class Search:
 
         return self._refined(grid, new_cut)
 
-    def race(self, candidates: Iterable[Policy]) -> Any:
+    def _race(self, candidates: Iterable[Policy]) -> Any:
         """Successive halving: the best quarter go on to four times as many seeds."""
         left = list({repr(one): one for one in candidates}.values())
         for count in (max(len(self._seeds) // share, 1) for share in (16, 4, 1)):
@@ -120,16 +138,15 @@ class Search:
     def mean_return(self, policy: Policy, count: int | None = None) -> float:
         known = self._returns.get(repr(policy), np.empty(0))
         if seeds := self._seeds[len(known) : count]:
-            more = seat_returns(self._world, assign(policy, self._world.seats), seeds)
-            known = self._returns[repr(policy)] = np.append(known, more)
+            known = self._returns[repr(policy)] = np.append(known, self.play(policy, seeds))
         return float(known[:count].mean())
 
     def _refined(self, grid: Sequence[Stages], new_cut: Callable[[Any, Any], Any]) -> Policy:
-        best: Stages = self.race(grid)
+        best: Stages = self._race(grid)
         for _ in range(self._refinements):
             changed = (self._changed(best, new_cut) for _ in range(20 * _NEIGHBOURS))
             untried = {repr(one): one for one in changed if one and repr(one) not in self._returns}
-            rival = self.race([best, *list(untried.values())[:_NEIGHBOURS]])
+            rival = self._race([best, *list(untried.values())[:_NEIGHBOURS]])
             best = max(best, rival, key=self.mean_return)
         return best
 
@@ -151,6 +168,15 @@ class Search:
             )
         except UsageError:  # the cuts are out of order, or out of the episode
             return None
+
+    def _imitations(self, policy: Policy) -> list[Stages]:
+        runs = simulate(self._world, policy, self._seeds[:_NEIGHBOURS], per_agent=True)
+        found: list[Stages] = []
+        for actions in runs["action"].values[..., 0]:
+            cuts = np.flatnonzero(np.diff(actions)) + 1
+            taken = actions[[0, *cuts]].tolist()
+            found.append(PlannerTimetable(actions=taken, cuts=cuts.tolist()))
+        return found
 
     def _ranges(self) -> Ranges:
         """Of each field that varies, under the constants and under random actions."""

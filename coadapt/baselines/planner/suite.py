@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from coadapt.core.distributions import Uniform
+from coadapt.core.distributions import Integers, Uniform
 from coadapt.core.planner import Planner
 from coadapt.core.policy import Policy
 from coadapt.core.scenario import Anchors, Scenario
@@ -27,21 +27,44 @@ _SUBSIDY = {
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "subsidy": _SUBSIDY | {"population": ProcessOriented()},
+    "subsidy_short": _SUBSIDY | {"population": ProcessOriented(), "max_cycles": 300},
     "subsidy_learners": _SUBSIDY | {"population": StatelessQ()},
     "notice": {
         "world": ElFarol(),
         "population": GeneticAR(),
         "levers": {"notice": [None, 58, 60, 62]},
+        "every": 10,
+        "objective": "societal_benefit",
+    },
+    "toll": {
+        "world": ElFarol(),
+        "capacity": Integers(20, 80),
+        "population": StatelessQ(),
+        "levers": {"toll": [0, 0.4, 0.8, 1.2]},
         "objective": "societal_benefit",
     },
 }
 _DESCRIPTIONS = {
     "subsidy": "Subsidises process-oriented agents, whose integration cost is a hidden 30 to 300",
-    "subsidy_learners": "Subsidises Q-learners in that economy",
-    "notice": "Posts the true attendance, 58, 60 or 62 for 100 GA patrons",
+    "subsidy_short": "The same for 300 rounds, in which a subsidy has less time to pay off",
+    "subsidy_learners": "Subsidises Q-learners in that economy, for 1,000 rounds",
+    "notice": "Posts the true attendance, 58, 60 or 62 for GA patrons, ten weeks at a time",
+    "toll": "Sets a weekly toll for Q-learning patrons; a hidden capacity of 20 to 80",
 }
 
-TRAINING: dict[str, dict[str, Any]] = {}
+
+def _ppo(steps: int, n_worlds: int, **settings: Any) -> dict[str, Any]:
+    usual = {"hidden": (24, 24), "normalize_observations": True, "n_epochs": 4}
+    return {"steps": steps, "n_worlds": n_worlds, "settings": usual | settings}
+
+
+TRAINING = {
+    "subsidy": _ppo(400_000, 16, n_steps=100, gamma=0.97, gae_lambda=0.8, ent_coef=0.03),
+    "subsidy_short": _ppo(240_000, 32, n_steps=30, gamma=0.95, gae_lambda=0.8, ent_coef=0.03),
+    "subsidy_learners": _ppo(300_000, 16, n_steps=100, gamma=0.98, gae_lambda=0.95, ent_coef=0.01),
+    "notice": _ppo(4_000, 8, n_steps=10, gamma=0.5, hidden=(8,), normalize_observations=False),
+    "toll": _ppo(400_000, 32, n_steps=25, n_epochs=2, hidden=(16, 16)),
+}
 """By scenario, the keywords of `train` for its IPPO. They were chosen on selection seeds."""
 
 
@@ -56,11 +79,14 @@ BASELINES = {
 }
 """By scenario, what `find_baselines` found there."""
 
+
+def _anchors(name: str) -> Anchors | None:
+    """Only where the best specialist clearly leads the best timetable."""
+    gap, low, _ = _STORED.get(name, {}).get("gap", (0, 0, 0))
+    return Anchors(BASELINES[name][TIMETABLE], gap) if low > 0 else None
+
+
 SCENARIOS = {
-    name: Scenario(
-        _DESCRIPTIONS[name],
-        world_from(Planner, parameters),
-        Anchors(BASELINES[name][TIMETABLE], _STORED[name]["gap"]) if name in _STORED else None,
-    )
+    name: Scenario(_DESCRIPTIONS[name], world_from(Planner, parameters), _anchors(name))
     for name, parameters in PRESETS.items()
 }
