@@ -20,7 +20,7 @@ from coadapt.evaluation.anchors import LEAST_STANDARD_ERRORS, search_anchors
 from coadapt.evaluation.leaderboard import rounded
 from coadapt.evaluation.pretrained import all_pretrained
 from coadapt.evaluation.suite import contests_of, validation_of
-from coadapt.registry import entries, find_world
+from coadapt.registry import entries_with_leaderboard, find_world
 
 KEPT = Path("results/anchors")
 ROUNDS, SEATS_AT_ONCE, MOST_WORLDS = 2000, 800, 32
@@ -65,7 +65,7 @@ def anchors_of(name):
 
 
 def main(prefixes):
-    for entry in entries():
+    for entry in entries_with_leaderboard():
         suite = importlib.import_module(f"coadapt.baselines.{entry.short_name}.suite")
         ranked = [f"{entry.short_name}/{name}" for name in suite.HELD_OUT]
         splits = {"ranked": ranked, "validation": list(entry.validation_by_full_name)}

@@ -25,7 +25,7 @@ from coadapt.evaluation.statistics import interquartile_mean
 from coadapt.evaluation.suite import evaluation_seeds
 from coadapt.policies import Fixed, Rota
 from coadapt.policies.catalogue import POLICIES
-from coadapt.registry import entries
+from coadapt.registry import entries_with_leaderboard
 
 TRAINED_AT_THE_BAR = {
     "Rota(patience=2000), trained": (Rota(patience=2000), {}),
@@ -98,6 +98,6 @@ def write_board(entry, folder):
 
 
 if __name__ == "__main__":
-    for entry in entries():
+    for entry in entries_with_leaderboard():
         write_board(entry, Path(sys.argv[1] if sys.argv[1:] else "results/leaderboard", entry.name))
     write_page()

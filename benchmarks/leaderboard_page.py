@@ -11,7 +11,7 @@ from coadapt.evaluation.budgets import in_millions
 from coadapt.evaluation.leaderboard import boards_for
 from coadapt.evaluation.statistics import Estimate, paired_interval
 from coadapt.evaluation.suite import SUITE_VERSION, contests_of
-from coadapt.registry import entries
+from coadapt.registry import entries_with_leaderboard
 from coadapt.reports import charts
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -63,7 +63,7 @@ def overall_table(boards):
 def leads_table():
     """Of the best network over the best rule, paired by seed."""
     rows = []
-    for entry in entries():
+    for entry in entries_with_leaderboard():
         (board,) = boards_for(contests_of([entry])).values()
         network, rule = (
             next(name for name, row in board.rows.items() if row["kind"] == kind)
@@ -89,7 +89,10 @@ def bar_table(everyone):
 
 
 def write_page():
-    boards = {entry.name: json.loads(entry.leaderboard.read_text()) for entry in entries()}
+    boards = {
+        entry.name: json.loads(entry.leaderboard.read_text())
+        for entry in entries_with_leaderboard()
+    }
     draw(boards)
     probes = [np.array(list(board["open_loop_probes"].values())) for board in boards.values()]
     best = "{:z.2f}, {:z.2f} and {:z.2f}".format(*(scores.mean(1).max() for scores in probes))

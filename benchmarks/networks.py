@@ -14,7 +14,7 @@ from coadapt.evaluation.benchmark import plan, train_planned
 from coadapt.evaluation.budgets import LIMITS
 from coadapt.evaluation.pretrained import write_pretrained
 from coadapt.jobs.workers import count_of
-from coadapt.registry import entries
+from coadapt.registry import entries_with_leaderboard
 from coadapt.training.ppo import IPPO
 
 TRAININGS = 5
@@ -69,7 +69,7 @@ def _bare_model(content):
 
 
 def main(folder):
-    for entry in entries():
+    for entry in entries_with_leaderboard():
         networks = trained(recipes_for(entry), entry, folder / entry.name)
         # The first keeps its critics, since it is the usual warm start.
         networks |= {name: list(map(for_playing, networks[name])) for name in list(networks)[1:]}

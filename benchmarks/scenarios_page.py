@@ -7,7 +7,7 @@ from pathlib import Path
 from timing import markdown
 
 from coadapt.baselines.ranking import ANCHORS
-from coadapt.registry import entries
+from coadapt.registry import entries_with_leaderboard
 
 PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
 COLUMNS = ["The policy plays", "Scores 0", "Its return", "Scores 1", "Gap", "Standard errors"]
@@ -28,7 +28,7 @@ def scored(title, scenarios, anchors):
 
 
 def tables():
-    for entry in entries():
+    for entry in entries_with_leaderboard():
         anchors = json.loads(entry.leaderboard.with_name(ANCHORS).read_bytes())
         every = entry.scenarios_by_full_name
         yield scored("Validation scenario", entry.validation_by_full_name, anchors["validation"])

@@ -17,7 +17,7 @@ from coadapt.core.simulation import begin
 from coadapt.core.streams import Streams
 from coadapt.envs import BarNights, ElFarol, TechnologyUptake
 from coadapt.policies import GeneticAR, ProcessOriented, StatelessQ
-from coadapt.registry import entries
+from coadapt.registry import entries_with_leaderboard
 
 ROOT = Path(__file__).parents[1]
 
@@ -49,7 +49,7 @@ WORLDS = {
     ),
 }
 every_world = pytest.mark.parametrize("world", WORLDS.values(), ids=WORLDS)
-BUILT_IN = {entry.name: entry for entry in entries() if entry.is_built_in}
+BUILT_IN = {entry.name: entry for entry in entries_with_leaderboard() if entry.is_built_in}
 IDS = [f"coadapt/{name}-v{version}" for name, e in BUILT_IN.items() for version in e.versions]
 every_id = pytest.mark.parametrize("env_id", IDS)
 

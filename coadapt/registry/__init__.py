@@ -1,7 +1,14 @@
 """One entry for each world. Whatever works for any world finds what is particular to one here."""
 
 from coadapt.registry.entry import BEST_RULE, RUN_LABELS, VALIDATION, Target, WorldEntry
-from coadapt.registry.table import entries, entry_of, find_world, register_world, training_worlds
+from coadapt.registry.table import (
+    entries,
+    entries_with_leaderboard,
+    entry_of,
+    find_world,
+    register_world,
+    training_worlds,
+)
 
 __all__ = [
     "BEST_RULE",
@@ -10,6 +17,7 @@ __all__ = [
     "Target",
     "WorldEntry",
     "entries",
+    "entries_with_leaderboard",
     "entry_of",
     "find_world",
     "register_world",

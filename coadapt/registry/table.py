@@ -44,6 +44,10 @@ def entries() -> list[WorldEntry]:
     return [_entry_named(name) for name in dict.fromkeys([*BUILT_IN, *_ENTRIES])]
 
 
+def entries_with_leaderboard() -> list[WorldEntry]:
+    return [entry for entry in entries() if entry.leaderboard]
+
+
 def entry_of(world: World) -> WorldEntry:
     """Where a wrapper has removed a field that the reference agent may read, or that agent cannot
     play these seats at all, a coin stands in."""

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from coadapt.core.draws import Drawn
 from coadapt.core.errors import UsageError
+from coadapt.core.ignored_payoffs import payoffs_set_in, warn_of_ignored_payoffs
 from coadapt.core.parameters import Count, Flag, at_default, checked
-from coadapt.core.team import assign
+from coadapt.core.team import Group, assign
 from coadapt.core.user_code import UserCode
 from coadapt.core.user_files import Loader, names_code
 from coadapt.core.world import World
@@ -64,6 +65,7 @@ class CellBuilder:
     def __init__(self, folder: Path) -> None:
         self._loader = Loader(folder)
         self._parts: dict[tuple[str, int | str], _Part] = {}
+        self._tried: set[str] = set()
         self._tables: list[Table] = []  # kept alive, as the ids of their values are keys
 
     def cell(self, tables: Mapping[str, Table]) -> Cell:
@@ -78,11 +80,19 @@ class CellBuilder:
         values = {name: part.values for name, part in parts.items()}
         values["seats"] = {"focal": focal and int(focal), "role": role}
         if kind == "policy":
-            assign(parts[kind].made, world.seats)
+            self._warn_once(world, assign(parts[kind].made, world.seats), parts["background"].made)
             return Cell(world, parts[kind].made, None, values)
+        self._warn_once(world, [], parts["background"].made)
         values["train"] = copy.copy(values["train"])
         training = self._training(tables, world, entry, parts[kind].made, values["train"])
         return Cell(world, parts[kind].made[0], training, values)
+
+    def _warn_once(self, world: World, groups: list[Group], background: Any) -> None:
+        """Now, rather than after a sweep has found that a payoff does nothing."""
+        key = repr([payoffs_set_in(world), [group.policy for group in groups], background])
+        if key not in self._tried:
+            self._tried.add(key)
+            warn_of_ignored_payoffs(world, groups)
 
     def _training(
         self, tables: Mapping[str, Table], world: World, entry: WorldEntry, made: Any, values: Any

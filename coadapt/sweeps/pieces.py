@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from coadapt.core.ignored_payoffs import IgnoredPayoffWarning
 from coadapt.core.independence import PlayedAloneWarning
 from coadapt.core.policy import Policy
 from coadapt.core.simulation import simulate
@@ -51,7 +52,8 @@ def score(
 
 
 def _simulate(world: World, policy: Policy, seeds: Sequence[int]) -> Any:
-    warnings.simplefilter("ignore", PlayedAloneWarning)  # the sweep's own process gives it
+    for given_elsewhere in (PlayedAloneWarning, IgnoredPayoffWarning):  # by the sweep's own process
+        warnings.simplefilter("ignore", given_elsewhere)
     return simulate(world, policy, seeds, threads=1)
 
 

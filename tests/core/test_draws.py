@@ -10,7 +10,7 @@ import coadapt
 from coadapt import Choice, Integers, Uniform, simulate, with_background, with_draws
 from coadapt.baselines.el_farol import readings
 from coadapt.baselines.scenarios import SCENARIOS
-from coadapt.baselines.uptake import robustness, subsidy
+from coadapt.baselines.uptake import robustness
 from coadapt.envs import ElFarol, TechnologyUptake
 from coadapt.policies import CoinFlip, Fixed, ProcessOriented, StatelessQ
 
@@ -170,20 +170,6 @@ def test_per_agent_keeps_traits_effective_actions_and_the_background():
     seen = first[:, :10, economy.seats.game.layout["productivity"]]
     assert 1 - 1 / whole["productivity"].values[:, :10] == pytest.approx(seen, abs=1e-6)
     assert whole["productivity"][:, 10:].isnull().all()
-
-
-def test_the_subsidy_study_takes_the_cheapest_that_tips(monkeypatch):
-    small = {
-        "AMOUNTS": (10, 80, 120),
-        "DURATIONS": (5, 450),
-        "SEARCH_SEEDS": range(2),
-        "CHECK_SEEDS": range(2, 5),
-    }
-    for name, value in small.items():
-        monkeypatch.setattr(subsidy, name, value)
-    cells = subsidy.section(lambda _: None).tables[0].cells
-    assert cells["subsidy"].tolist() == ["none", "80 for 450 rounds"] * 2
-    assert (cells["runs that tip"] == "0 of 3").tolist() == [True, False] * 2
 
 
 def test_the_robustness_study_finds_a_constant_that_matters(monkeypatch):

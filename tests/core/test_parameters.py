@@ -13,7 +13,9 @@ from coadapt.training.ppo import IPPO
 CLASSES = [*(entry.world_class for entry in BUILT_IN.values()), *POLICIES.values(), IPPO]
 EVERY_PARAMETER = [(cls, name) for cls in CLASSES for name in declarations(cls)]
 MAY_BE_NEGATIVE = {
-    name for _, name in EVERY_PARAMETER if name.endswith(("payoff", "initial_value"))
+    name
+    for _, name in EVERY_PARAMETER
+    if name.endswith(("payoff", "initial_value", "subsidy", "toll"))
 }
 
 

@@ -4,9 +4,10 @@ its entry and in coadapt/core/ids.py, say so in the changelog, and pin the new v
 import numpy as np
 import pettingzoo
 import pytest
-from support import BUILT_IN, every_id
+from support import every_id
 
 from coadapt.core import ids
+from coadapt.registry import entries
 
 # For each round, weighted sums of the rewards and of the observations.
 PINNED = {
@@ -73,4 +74,4 @@ def test_the_dynamics_are_those_of_the_version(env_id):
 
 def test_the_announced_versions_are_those_of_the_entries():
     announced = {name: versions for name, (versions, _) in ids.BUILT_IN.items()}
-    assert announced == {name: list(entry.versions) for name, entry in BUILT_IN.items()}
+    assert announced == {e.name: list(e.versions) for e in entries() if e.is_built_in}

@@ -9,6 +9,8 @@ from coadapt.policies import NoIntervention
 from coadapt.registry import Target, find_world, register_world
 from coadapt.training.resolve import resolve_policy
 
+_USUAL = suite.TRAINING["subsidy"]
+
 
 def _world_named(given: Any) -> dict[str, Any]:
     return {"world": find_world(given).make({}) if isinstance(given, str) else given}
@@ -35,6 +37,12 @@ register_world(
         for name, found in suite.BASELINES.items()
     },
     training_worlds=[suite.SCENARIOS["subsidy"].world],
+    tuned_settings={
+        "IPPO": {**_USUAL["settings"], "steps": _USUAL["steps"], "n_worlds": _USUAL["n_worlds"]}
+    },
     networks=suite.FOLDER / "pretrained.tar.xz",
-    experiments={"planner": Target(f"{__name__}.report:section", "planner_*")},
+    experiments={
+        "subsidy": Target(f"{__name__}.subsidy:section", "subsidy*", "planner"),
+        "owner": Target(f"{__name__}.owner:section", "owner*", "planner"),
+    },
 )

@@ -8,14 +8,14 @@ from coadapt.envs import TechnologyUptake
 from coadapt.policies import Fixed, ProcessOriented, StatelessQ
 from coadapt.registry import Target, register_world
 
-_ECONOMY, _PLANNERS = TechnologyUptake(), ProcessOriented()
+_ECONOMY, _PROCESS = TechnologyUptake(), ProcessOriented()
 
 register_world(
     TechnologyUptake,
     short_name="uptake",
     versions={0: {"markup": 1.75, "manual_cost": 0}, 1: {}},
     shorthands={"size_factor": TechnologyUptake.head_counts},
-    reference=_PLANNERS,
+    reference=_PROCESS,
     fallback_reference=StatelessQ(),
     reference_label="paper baseline",
     baselines={
@@ -39,11 +39,11 @@ register_world(
         "everyone": Scenario("All manufacturers and firms", _ECONOMY),
         "manufacturers": Scenario(
             "All manufacturers, among process-oriented firms",
-            with_background(_ECONOMY, _PLANNERS, role="firm"),
+            with_background(_ECONOMY, _PROCESS, role="firm"),
         ),
         "firms": Scenario(
             "All firms, among process-oriented manufacturers",
-            with_background(_ECONOMY, _PLANNERS, role="manufacturer"),
+            with_background(_ECONOMY, _PROCESS, role="manufacturer"),
         ),
         "small": Scenario("Everyone, at size factor 5", TechnologyUptake.of_size(5)),
         "large": Scenario("Everyone, at size factor 40", TechnologyUptake.of_size(40)),
@@ -52,7 +52,6 @@ register_world(
     },
     experiments={
         "uptake": Target(f"{__name__}.paper:section", "uptake_[cfe]*", "papers"),
-        "subsidy": Target(f"{__name__}.subsidy:section", "subsidy*"),
         "robustness": Target(f"{__name__}.robustness:section", "robustness"),
         "uptake-architecture": Target(
             f"{__name__}.future_work:architecture", "architecture_firms", "architecture"
