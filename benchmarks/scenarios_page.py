@@ -6,7 +6,9 @@ from pathlib import Path
 
 from timing import markdown
 
+from coadapt.baselines.planner import suite
 from coadapt.baselines.ranking import ANCHORS
+from coadapt.evaluation.statistics import Estimate
 from coadapt.registry import entries_with_leaderboard
 
 PAGE = Path(__file__).parents[1] / "docs/scenarios.md"
@@ -35,6 +37,19 @@ def tables():
         yield scored("Ranked scenario", {k: every[k] for k in entry.ranked}, anchors["ranked"])
         others = [[f"`{k}`", one.description] for k, one in every.items() if not one.anchors]
         yield markdown(["Other scenario", COLUMNS[0]], others)
+    yield markdown(["Planner scenario", COLUMNS[0], "Scores 1", "Gap [95% interval]"], planners())
+
+
+def planners():
+    stored = json.loads(suite.FOUND.read_bytes())
+    for name, (description, _, anchors) in suite.SCENARIOS.items():
+        specialist, gap = stored[name]["specialist"], Estimate(*stored[name]["gap"])
+        yield [
+            f"`planner/{name}`",
+            description,
+            specialist if anchors else "no score",
+            f"{gap:z,.0f}",
+        ]
 
 
 def write_page():

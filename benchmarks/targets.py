@@ -17,7 +17,7 @@ from yardsticks.plain_env import PlainBar
 
 import coadapt
 from coadapt.envs import BarNights, ElFarol, TechnologyUptake
-from coadapt.policies import GeneticAR, StatelessQ
+from coadapt.policies import CoinFlip, GeneticAR, ProcessOriented, StatelessQ
 
 AVX2_ONLY = {
     "NUMBA_CPU_NAME": "haswell",
@@ -308,6 +308,19 @@ env.step(dict.fromkeys(env.agents, 1))
         yield at_most(f"`coadapt {command}`", took, limit, unit=" s")
 
 
+def planners():
+    economy, subsidy = TechnologyUptake(), {"subsidy": [0, 10, 25, 50, 100]}
+    for what, world, population, levers, every in [
+        ("the economy, every 10 rounds", economy, ProcessOriented(), subsidy, 10),
+        ("the GA's bar, every week", ElFarol(), GeneticAR(), {"notice": [None, 58, 60, 62]}, 1),
+        ("the economy, every round", economy, ProcessOriented(), subsidy, 1),
+    ]:
+        planner = coadapt.with_planner(world, population, levers=levers, every=every)
+        # A coin changes the lever at almost every step, which costs the most.
+        steered, alone = seconds(run(planner, CoinFlip(), 30), run(world, population, 30))
+        yield at_most(f"Time of a planner against its population: {what}", steered / alone, 1.2)
+
+
 GROUPS = [
     training_lists,
     training_lists_with_gru,
@@ -321,4 +334,5 @@ GROUPS = [
     against_jax,
     growth,
     commands,
+    planners,
 ]

@@ -40,6 +40,12 @@ WORLDS = {
     "economy with draws": coadapt.with_draws(
         ECONOMY, schedule={coadapt.Integers(2, 3): {"subsidy": 9}}, output=coadapt.Choice(25, 35)
     ),
+    "planner": coadapt.with_planner(
+        coadapt.with_draws(ECONOMY.replace(max_cycles=50), integration_cost=coadapt.Uniform(9, 99)),
+        StatelessQ(),
+        levers={"subsidy": [0, 50]},
+        every=2,
+    ),
     "bar with background": coadapt.with_background(SIGNALLED, GeneticAR(generations=1), 17),
     "economy with background": coadapt.with_background(
         coadapt.with_background(ECONOMY, ProcessOriented(), 2, role="firm"),

@@ -131,7 +131,7 @@ class Planner(WorldWrapper):
     def _owner_of(self, lever: str) -> Any:
         return next(one for one in layers_of(self.world) if lever in levers_of(one))
 
-    @cached_property
+    @property
     def _declared(self) -> dict[str, Lever]:
         layers = reversed(layers_of(self.world))
         return {k: lever for one in layers for k, lever in levers_of(one).items()}

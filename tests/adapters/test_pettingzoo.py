@@ -165,6 +165,8 @@ def test_actions_may_be_of_any_usual_type(world, kind):
 @every_world
 def test_a_bad_step_names_its_cause_and_changes_nothing(world):
     env, aec = to_pettingzoo(world), to_pettingzoo(world, "aec")
+    if len(env.possible_agents) == 1:
+        pytest.skip("it spoils the first and the last of several agents")
     good, (first, *_, last) = dict.fromkeys(env.possible_agents, 1), env.possible_agents
     for early in (lambda: env.step(good), env.state, lambda: aec.step(1), aec.last):
         with refuses("reset"):

@@ -84,7 +84,7 @@ WRAPPERS = [
 @pytest.mark.filterwarnings("ignore:.*played by itself")
 @settings(max_examples=60)
 @given(
-    st.sampled_from(list(WORLDS.values())),
+    st.sampled_from([world for world in WORLDS.values() if len(world.seats) > 1]),
     st.sampled_from(WRAPPERS),
     st.data(),
     st.lists(st.integers(0, 99), min_size=2, max_size=5, unique=True),

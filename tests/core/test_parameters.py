@@ -23,6 +23,8 @@ MAY_BE_NEGATIVE = {
 def test_every_parameter_refuses_nonsense_by_name(cls, name):
     declared = declarations(cls)[name]
     nonsense = [math.nan, math.inf, 1e30, "1", "many", [1.5]]
+    if cls.__name__ == "FeedbackRule":  # its field is any text, and its cuts are any numbers
+        nonsense = nonsense[:3]
     nonsense += [] if name in MAY_BE_NEGATIVE else [-1]
     nonsense += [2.5] if type(declared.default) is int else []
     nonsense += [1] if type(declared.default) is bool else [True]

@@ -211,7 +211,7 @@ def test_it_passes_gymnasiums_check(world):
 
 @pytest.mark.parametrize(
     ("algorithm", "steps"),
-    [("IPPO", 3000), ("PPO", 6000), (UCB(), 300), ("TabularQ", 2000)],
+    [("IPPO", 3000), ("PPO", 2500), (UCB(), 300), ("TabularQ", 2000)],
     ids=str,
 )
 def test_learners_find_the_toll_that_pays(algorithm, steps):
@@ -219,13 +219,16 @@ def test_learners_find_the_toll_that_pays(algorithm, steps):
     levers, bar = {"toll": [0, 0.5, -0.5]}, ElFarol(n_agents=4, capacity=4, max_cycles=10)
     world = with_planner(bar, Fixed(), levers=levers, objective="attendance", cost_of_funds=0.5)
     settings = {"n_steps": 64, "batch_size": 64, "gamma": 0.1} if algorithm == "PPO" else None
-    policy = coadapt.train(world, algorithm, steps=steps, n_worlds=4, settings=settings).policy
+    n_worlds = 4 if algorithm in ("IPPO", "PPO") else 1
+    policy = coadapt.train(
+        world, algorithm, steps=steps, n_worlds=n_worlds, settings=settings
+    ).policy
     assert simulate(world, policy, range(5))["toll_level"].mean() > 0.35
 
 
 def test_one_training_takes_worlds_with_different_draws():
     worlds = [with_draws(subsidiser(), wage=Uniform(1, 2), price=Choice(1, 2)), subsidiser()]
-    curve = coadapt.train(worlds, UCB(), steps=48, n_worlds=2).curve
+    curve = coadapt.train(worlds, UCB(), steps=48).curve
     assert list(curve)[-1] == "subsidy_cost"
 
 

@@ -33,7 +33,7 @@ from coadapt.reports.section import Table
 SMALL, PAPER = "el_farol/small", "paper baseline"
 
 
-SUITE = [name for name in SCENARIOS if not re.search("^bar_nights|/validation/", name)]
+SUITE = [name for name in SCENARIOS if not re.search("^bar_nights|^planner|/validation/", name)]
 
 
 def test_el_farol_metrics_by_hand():

@@ -35,6 +35,7 @@ every_pairing = pytest.mark.parametrize(
         for name, policy in PLAYERS.items()
         for place, world in WORLDS.items()
         if not policy.incompatibility(world.seats)
+        and (name, place) != ("PerAgent", "planner")  # whose Imitator reads last_reward
     ],
 )
 
@@ -75,7 +76,11 @@ def test_a_pickled_policy_plays_on_identically(policy, world):
 
 @pytest.mark.parametrize(
     "policy",
-    [p for p in PLAYERS.values() if type(p) not in (CoinFlip, Fixed, MixedEquilibrium)],
+    [
+        p
+        for p in PLAYERS.values()
+        if type(p) not in (CoinFlip, Fixed, MixedEquilibrium) and p.games != ("planner",)
+    ],
     ids=repr,
 )
 def test_an_observation_of_another_size_never_reaches_a_kernel(policy):
@@ -112,13 +117,20 @@ odd_worlds = (
         reward=st.sampled_from(["individual", "shared", "difference"]),
     )
 )
+odd_planners = st.builds(
+    coadapt.with_planner,
+    st.just(BAR),
+    st.just(CoinFlip()),
+    levers=st.sampled_from([{"toll": [0, 1e9]}, {"notice": [None, 0], "capacity": [0, 12]}]),
+)
 
 
 @pytest.mark.parametrize("policy", PLAYERS.values(), ids=PLAYERS)
 @settings(max_examples=15)
 @given(data=st.data())
 def test_any_world_leaves_tables_finite_and_probabilities_valid(policy, data):
-    world = data.draw(odd_worlds.filter(lambda world: not policy.incompatibility(world.seats)))
+    worlds = odd_planners if policy.games == ("planner",) else odd_worlds
+    world = data.draw(worlds.filter(lambda world: not policy.incompatibility(world.seats)))
     episode, team, player = seated(world, policy, [0, 1])
     for _, step in play(episode, team, 12):
         assert np.isfinite(step.rewards).all()

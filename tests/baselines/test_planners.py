@@ -1,0 +1,112 @@
+"""The planners that ship, the search for their baselines, and their report."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from support import refuses
+
+import coadapt
+from coadapt.baselines.planner import comparison, owner, subsidy, suite
+from coadapt.baselines.planner.search import find_baselines
+from coadapt.envs import ElFarol
+from coadapt.evaluation.statistics import interquartile_mean
+from coadapt.evaluation.suite import evaluation_seeds
+from coadapt.policies import Fixed, PlannerTimetable
+
+
+class Dodging(coadapt.Policy):
+    """All go until week 4, and then whenever they made no loss the week before."""
+
+    def reset(self, seats, streams):
+        self._week = -1
+
+    def act(self, observation):
+        self._week += 1
+        return (observation["last_reward"] >= 0) | (self._week < 4)
+
+
+def test_the_search_finds_the_best_timetable_of_a_small_world():
+    """A toll of 2 brings in the most while all go anyway, and 1 is the most that keeps them."""
+    bar = ElFarol(n_agents=2, capacity=2, max_cycles=8)
+    world = coadapt.with_planner(bar, Fixed(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
+    found = find_baselines(world, runs=1, refinements=0)
+    assert found[suite.CONSTANT].action == 2
+    assert found[suite.TIMETABLE].actions == (2,)
+
+    world = world.replace(population=Dodging())
+    found = find_baselines(world, runs=1, refinements=8, fields=["mean_population_reward"])
+    tolls = coadapt.simulate(world, found[suite.TIMETABLE])["toll_level"].values[0]
+    assert tolls.tolist() == [2, 2, 2, 1, 1, 1, 1, 2]
+
+
+def test_the_search_imitates_a_planner_and_refuses_what_it_cannot_search():
+    bar = ElFarol(n_agents=2, capacity=2, max_cycles=8)
+    world = coadapt.with_planner(bar, Dodging(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
+    best = PlannerTimetable(actions=(2, 1, 2), cuts=(3, 7))
+    found = find_baselines(world, runs=1, refinements=0, fields=["attendance"], imitate=best)
+    assert found[suite.TIMETABLE].parameters == best.parameters
+    with refuses("Did you mean 'attendance'"):
+        find_baselines(world, runs=1, fields=["attendence"])
+    with refuses("with_planner"):
+        find_baselines(bar)
+
+
+def test_every_scenario_has_five_planners_in_under_150_kb():
+    pytest.importorskip("torch")
+    assert (suite.FOLDER / "pretrained.tar.xz").stat().st_size < 150_000
+    for name, (_, world, _) in suite.SCENARIOS.items():
+        assert not coadapt.pretrained("planner", name, training=4).incompatibility(world.seats)
+
+
+def test_the_shipped_planner_gains_half_as_much_again_as_the_timetable_in_the_short_economy():
+    pytest.importorskip("torch")
+    planners = comparison.planners_of("subsidy_short")
+    planners = {k: planners[k][:1] for k in (comparison.NONE, suite.TIMETABLE, comparison.TRAINED)}
+    runs = comparison.played(suite.SCENARIOS["subsidy_short"].world, planners, 100, lambda _: None)
+    assert comparison.times_the_timetable(runs).value > 1.5
+
+
+def test_the_shipped_planner_scores_about_one_and_is_a_specialist():
+    pytest.importorskip("torch")
+    planner, (_, world, (timetable, gap)) = (
+        coadapt.pretrained("planner", "toll"),
+        suite.SCENARIOS["toll"],
+    )
+    result = coadapt.evaluate(planner, "planner/toll", runs=8, name="it")
+    labels = {"it", "no intervention", "best constant", "feedback rule", "best open-loop"}
+    assert set(result.runs["policy"]) == labels | {"coin flipper"}
+    assert result.policy_facts["it"].trained_in == ["planner/toll"]
+    own, floor = (coadapt.simulate(world, p, evaluation_seeds(100)) for p in (planner, timetable))
+    lead = interquartile_mean((own["mean_return"] - floor["mean_return"]).values)
+    assert lead / gap == pytest.approx(1, abs=0.3)
+
+
+def test_the_ratio_to_the_timetable_by_hand():
+    def runs(*rewards):
+        return xr.Dataset(
+            {"mean_reward": (("training", "seed", "round"), np.array(rewards)[..., None])}
+        )
+
+    gains = 1 + np.arange(8) / 10
+    played = {comparison.NONE: runs(np.ones(8)), suite.TIMETABLE: runs(1 + gains)}
+    played[comparison.TRAINED] = runs(1 + 2 * gains, 1 + 2 * gains)
+    assert comparison.times_the_timetable(played) == pytest.approx((2, 2, 2))
+    played[comparison.TRAINED] = runs(1 + gains, 1 + 3 * gains)
+    assert comparison.times_the_timetable(played).low < 1  # the trainings disagree
+    assert comparison.times_the_timetable(played | {suite.TIMETABLE: runs(1 - gains)}) is None
+
+
+def test_the_reports_need_no_pytorch(monkeypatch):
+    monkeypatch.setattr(comparison, "has_networks", lambda: False)
+    monkeypatch.setattr(subsidy, "N_RUNS", 8)
+    monkeypatch.setattr(subsidy, "ECONOMIES", {"subsidy_short": "Short"})
+    monkeypatch.setattr(owner, "N_RUNS", {"notice": 2, "toll": 8})
+    done = []
+    economy, bar = (module.section(done.append) for module in (subsidy, owner))
+    assert sum(done) == pytest.approx(2)
+    assert "IPPO is left out" in economy.paragraphs[-1]
+    tipped = economy.data["subsidy_runs"].groupby("planner")["tipped"].mean()
+    assert tipped[suite.TIMETABLE] > tipped[comparison.NONE]
+    notices = bar.data["owner_runs"].query("scenario == 'notice'")
+    benefit = notices.groupby("planner")["societal_benefit"].mean()
+    assert benefit[suite.CONSTANT] > 2 * benefit[comparison.NONE]
