@@ -25,7 +25,10 @@ def listing(name: str | None) -> list[Table]:
         cls = pkgutil.resolve_name(cls) if isinstance(cls, str) else cls
         rows = [(key, repr(found.default), found.doc) for key, found in declarations(cls).items()]
         caption = f"{cls.__name__}: {_headline(cls)}"
-        return [Table(caption, pd.DataFrame(rows, columns=["parameter", "default", "meaning"]))]
+        cells = pd.DataFrame(rows, columns=["parameter", "default", "meaning"])
+        presets = ", ".join(k for e in entries() if e.world_class is cls for k in e.presets)
+        note = f"Commands start from a preset, by default the first: {presets}." if presets else ""
+        return [Table(caption, cells, note)]
     groups = {
         "world": {key: _headline(cls) for key, cls in worlds.items()},
         "policy": {key: _headline(cls) for key, cls in sorted(POLICIES.items())},

@@ -61,7 +61,7 @@ def _ignores(rules: Any, name: str, group: Group) -> bool:
 def _actions(rules: Any, change: dict[str, float], group: Group) -> Iterable[Any]:
     """Any other seats act at random."""
     unscheduled = {"schedule": ()} if rules.scheduled_changes else {}
-    world, streams = rules.replace(**change, **unscheduled), Streams([0])
+    world, streams = rules.replace(**change, **unscheduled, max_cycles=_ROUNDS), Streams([0])
     seats, rng = Seats(world.seats.game, group.seats.numbers), np.random.default_rng(0)
     episode, team = world.start(streams), Team([Group(group.policy, seats)], world.seats, streams)
     for _ in range(_ROUNDS):

@@ -24,7 +24,7 @@ class Lever:
 
     spending: Callable[[Floats, Mapping[str, Floats]], Floats] | None = None
     """From its level and the records by name, the total that it paid out of public funds in a
-    round. Revenue is negative. By default it costs nothing."""
+    round, element by element. Revenue is negative. By default it costs nothing."""
 
 
 def levers_of(world: object) -> Mapping[str, Lever]:

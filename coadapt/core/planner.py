@@ -20,7 +20,8 @@ from coadapt.core.levers import Lever, levers_of, require_lever
 from coadapt.core.mixed import Mixed
 from coadapt.core.names import look_up
 from coadapt.core.observation import Feature, Layout, Observation
-from coadapt.core.parameters import Count, NonNegative, build
+from coadapt.core.parameters import Count, NonNegative, at_default, build
+from coadapt.core.per_agent import PerAgent
 from coadapt.core.policy import Policy
 from coadapt.core.seats import MAX_ACTIONS, Game, Seats
 from coadapt.core.simulation import play
@@ -30,6 +31,7 @@ from coadapt.core.world import OF_BACKGROUNDS, Episode, Record, Step, World
 from coadapt.core.wrappers import WorldWrapper, layers_of, refuse_assignment
 
 _LARGEST_SHOWN = 25.0
+_POPULATION_REWARD, _SPENDING, _FIRST_LEVEL = range(3)  # the columns of its own records
 
 
 def with_planner(
@@ -54,8 +56,17 @@ def with_planner(
         cost_of_funds: What the planner loses for each unit that its levers pay out, and gains for
             each that they take in. Spending counts per agent, unless the objective is a total.
     """
+    if isinstance(population, Mapping):
+        population = {name: _as_policy(one) for name, one in population.items()}
+    population = _as_policy(population)
     given = {"every": every, "objective": objective, "cost_of_funds": cost_of_funds}
     return build(Planner, {"world": world, "population": population, "levers": levers, **given})
+
+
+def _as_policy(given: Any) -> Any:
+    """A class for one agent is wrapped now, so that it is checked as the user's code."""
+    is_agent = isinstance(given, type) and hasattr(given, "act") and not issubclass(given, Policy)
+    return PerAgent(given) if is_agent else given
 
 
 def _as_pairs(levers: Any) -> Any:
@@ -91,8 +102,10 @@ class Planner(WorldWrapper):
     __setattr__ = refuse_assignment
 
     def __repr__(self) -> str:
-        names = " and ".join(dict(self.levers))
-        return f"a planner of the {names} for {self.population!r} in {self.world!r}"
+        usual = {"world", "population", "levers", *at_default(self)}
+        own = "".join(f", {k}={value!r}" for k, value in self.parameters.items() if k not in usual)
+        levers = {name: list(levels) for name, levels in self.levers}
+        return f"a planner with {levers}{own} for {self.population!r} in {self.world!r}"
 
     def check(self) -> None:
         if isinstance(self.world.announced, Planner):
@@ -254,26 +267,27 @@ class _Planning(Episode):
     def advance(self, actions: Actions) -> Step:
         planner, chosen = self._planner, actions[:, 0]
         levels = dict(zip(dict(planner.levers), self._levels[chosen].T, strict=True))
-        self._episode.set_levers(levels)
+        records = self._play(levels).sum(0) / planner.every
+        records[:, _FIRST_LEVEL : self._n_own] = self._recorded_levels[chosen]
+        rewards = records[:, self._objective, None] - self._price * records[:, _SPENDING, None]
+        self._steps += 1
+        return Step(self._observe(records, chosen), rewards, records)
 
-        rounds = np.zeros((planner.every, len(chosen), len(self._names)))
-        inner = []
+    def _play(self, levels: Mapping[str, Floats]) -> Floats:
+        """The records of each of a step's rounds, without the levels: (every, W, R)."""
+        planner, inner = self._planner, []
+        self._episode.set_levers(levels)
+        rounds = np.zeros((planner.every, self.observation.shape[0], len(self._names)))
         for i, (_, step) in enumerate(play(self._episode, self._population, planner.every)):
-            np.add.reduce(step.rewards, 1, out=rounds[i, :, 0])
+            np.add.reduce(step.rewards, 1, out=rounds[i, :, _POPULATION_REWARD])
             inner.append(step.records)
-        rounds[..., 0] /= step.rewards.shape[1]
+        rounds[..., _POPULATION_REWARD] /= step.rewards.shape[1]
         rounds[..., self._n_own :] = np.array(inner)[..., self._inner_columns]
         for name, level in levels.items():
             if spending := planner._declared[name].spending:
-                rounds[..., 1] += spending(
-                    level, dict(zip(self._names, rounds.transpose(2, 0, 1), strict=True))
-                )
-
-        records = rounds.sum(0) / planner.every
-        records[:, 2 : self._n_own] = self._recorded_levels[chosen]
-        rewards = records[:, self._objective, None] - self._price * records[:, 1, None]
-        self._steps += 1
-        return Step(self._observe(records, chosen), rewards, records)
+                by_name = dict(zip(self._names, rounds.transpose(2, 0, 1), strict=True))
+                rounds[..., _SPENDING] += spending(level, by_name)
+        return rounds
 
     def _observe(self, records: Floats, chosen: Actions | None) -> Observation:
         layout, public = self._planner.seats.game.layout, self._episode.observation.shared

@@ -57,12 +57,12 @@ def open_loop_grid(world: World) -> list[Policy]:
     )
 
 
-def planner_timetables(world: World) -> list[Policy]:
+def planner_timetables(world: World) -> list[PlannerTimetable]:
     """One level for a while, and then the world's own. None unless it is a planner's world."""
     game = world.seats.game
     if game.name != "planner":
         return []
-    usual = game.rules.get("no_intervention", 0)
+    usual = int(game.rules.get("no_intervention", 0))
     ends = np.unique(np.geomspace(1, max(0.8 * world.max_cycles, 1), 12).round()).tolist()
     others = (action for action in range(game.n_actions) if action != usual)
     return [PlannerTimetable(actions=(one, usual), cuts=(end,)) for one in others for end in ends]

@@ -52,7 +52,7 @@ class Stages(Policy):
         return super().incompatibility(seats) or seats.game.lacks(max(self.actions))
 
     def action_at(self, value: Any) -> NDArray[Any]:
-        return np.take(self.actions, np.searchsorted(self.cuts, value, "right"))
+        return np.asarray(np.take(self.actions, np.searchsorted(self.cuts, value, "right")))
 
 
 class PlannerTimetable(Stages):

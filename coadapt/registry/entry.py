@@ -153,7 +153,8 @@ class WorldEntry:
             implied |= find("preset", str(name), self.presets)
         for name in self.shorthands.keys() & parameters.keys():
             implied |= (meaning := self.shorthands[name](parameters.pop(name)))
-            if twice := meaning.keys() & parameters.keys():
+            fixed = (key for key, value in parameters.items() if not distributions_in(value))
+            if twice := meaning.keys() & set(fixed):
                 raise UsageError(f"{name} sets {min(twice)} itself. Give one or the other.")
         return world_from(self.world_class, implied | parameters, implied)
 

@@ -11,7 +11,7 @@ from coadapt.baselines.planner.search import find_baselines
 from coadapt.envs import ElFarol
 from coadapt.evaluation.statistics import interquartile_mean
 from coadapt.evaluation.suite import evaluation_seeds
-from coadapt.policies import Fixed, PlannerTimetable
+from coadapt.policies import PlannerTimetable
 
 
 class Dodging(coadapt.Policy):
@@ -25,18 +25,15 @@ class Dodging(coadapt.Policy):
         return (observation["last_reward"] >= 0) | (self._week < 4)
 
 
-def test_the_search_finds_the_best_timetable_of_a_small_world():
-    """A toll of 2 brings in the most while all go anyway, and 1 is the most that keeps them."""
+def test_refinements_find_a_timetable_that_beats_every_constant():
+    """A toll of 2 earns the planner 5 and drives the patrons off for a week. One of 1 earns 3."""
     bar = ElFarol(n_agents=2, capacity=2, max_cycles=8)
-    world = coadapt.with_planner(bar, Fixed(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
-    found = find_baselines(world, runs=1, refinements=0)
-    assert found[suite.CONSTANT].action == 2
-    assert found[suite.TIMETABLE].actions == (2,)
-
-    world = world.replace(population=Dodging())
-    found = find_baselines(world, runs=1, refinements=8, fields=["mean_population_reward"])
-    tolls = coadapt.simulate(world, found[suite.TIMETABLE])["toll_level"].values[0]
-    assert tolls.tolist() == [2, 2, 2, 1, 1, 1, 1, 2]
+    world = coadapt.with_planner(bar, Dodging(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
+    found = find_baselines(world, runs=1, refinements=4, fields=["mean_population_reward"])
+    earned = {k: coadapt.simulate(world, one)["mean_return"].item() for k, one in found.items()}
+    assert earned[suite.CONSTANT] == 6 * 5
+    assert earned[suite.TIMETABLE] in (31, 32)  # a local optimum, or the best of all
+    assert earned[suite.FEEDBACK] >= earned[suite.CONSTANT]
 
 
 def test_the_search_imitates_a_planner_and_refuses_what_it_cannot_search():

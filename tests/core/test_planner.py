@@ -226,6 +226,18 @@ def test_learners_find_the_toll_that_pays(algorithm, steps):
     assert simulate(world, policy, range(5))["toll_level"].mean() > 0.35
 
 
+class Gambler:
+    def act(self, observation):
+        return np.random.random() < 0.5  # noqa: NPY002
+
+
+def test_a_users_population_is_checked_as_in_simulate():
+    world = with_planner(PUB, Gambler, levers={"toll": [0, 1]})
+    with pytest.warns(UserWarning, match="global generator"):
+        batch, alone = (simulate(world, Fixed(), seeds) for seeds in ([1, 2], [2]))
+    xr.testing.assert_equal(batch.sel(seed=[2]), alone)
+
+
 def test_one_training_takes_worlds_with_different_draws():
     worlds = [with_draws(subsidiser(), wage=Uniform(1, 2), price=Choice(1, 2)), subsidiser()]
     curve = coadapt.train(worlds, UCB(), steps=48).curve

@@ -28,6 +28,7 @@ register_world(
     reference=NoIntervention(),
     reference_label="no intervention",
     metrics={
+        "return": Metric(lambda runs, _: runs["mean_return"]),  # since objectives differ in size
         "objective": Metric(lambda runs, world: runs[world.announced.objective].mean("round")),
         "spending": Metric(lambda runs, _: runs["spending"].mean("round"), lower_is_better=True),
     },

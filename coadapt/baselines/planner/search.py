@@ -97,7 +97,7 @@ class Search:
 
         def new_cut(rule: Any, near: Any) -> int:
             if near is None:
-                return round((rule.period or n_steps) ** self._rng.random())
+                return int(round((rule.period or n_steps) ** self._rng.random(), 0))
             return int(near + self._rng.choice([-1, 1]) * max(1, near * self._rng.random() / 3))
 
         return self._refined(grid, new_cut)
@@ -155,7 +155,8 @@ class Search:
         rng, cuts, actions = self._rng, list(rule.cuts), list(rule.actions)
         kind, action = rng.integers(3), int(rng.choice(self._actions))
         if kind == 0 and cuts:
-            cuts[at] = new_cut(rule, cuts[at := int(rng.integers(len(cuts)))])
+            at = rng.integers(len(cuts))
+            cuts[at] = new_cut(rule, cuts[at])
         elif kind == 1:
             actions[rng.integers(len(actions))] = action
         else:
@@ -175,7 +176,7 @@ class Search:
         for actions in runs["action"].values[..., 0]:
             cuts = np.flatnonzero(np.diff(actions)) + 1
             taken = actions[[0, *cuts]].tolist()
-            found.append(PlannerTimetable(actions=taken, cuts=cuts.tolist()))
+            found.append(PlannerTimetable(actions=taken, cuts=tuple(cuts.tolist())))
         return found
 
     def _ranges(self) -> Ranges:
