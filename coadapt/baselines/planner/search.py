@@ -23,6 +23,7 @@ from coadapt.policies import CoinFlip, FeedbackRule, Fixed, PlannerTimetable
 from coadapt.policies.planner import Stages
 
 _NEIGHBOURS, _FINALISTS = 16, 3
+_MOST_STAGES = 100  # more would be a record of one episode's noise, and no timetable to read
 _PERIODS = (2, 3, 4, 5, 7, 10, 12, 15, 20, 25, 30, 50)
 _FIRST_CUTS = (0.15, 0.5, 0.85)  # as shares of the range that a field was seen to have
 
@@ -177,7 +178,7 @@ class Search:
             cuts = np.flatnonzero(np.diff(actions)) + 1
             taken = actions[[0, *cuts]].tolist()
             found.append(PlannerTimetable(actions=taken, cuts=tuple(cuts.tolist())))
-        return found
+        return [one for one in found if len(one.actions) <= _MOST_STAGES]
 
     def _ranges(self) -> Ranges:
         """Of each field that varies, under the constants and under random actions."""
