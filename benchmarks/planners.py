@@ -1,6 +1,6 @@
 """Retrains the planners that ship, and finds their baselines: python benchmarks/planners.py
 
-It takes about 25 minutes on one core. What is finished is kept in results/planners, and the same
+It takes about 22 minutes on one core. What is finished is kept in results/planners, and the same
 command resumes from there. Every choice is made on selection seeds. Afterwards, run
 `coadapt reproduce planner` and scenarios_page.py.
 """

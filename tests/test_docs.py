@@ -90,4 +90,6 @@ def test_every_scenario_and_policy_is_documented():
         assert f"`{name}`" in read("policies.md")
         # It cannot play every ranked scenario, so it is listed as part of the paper baseline.
         listed = f"is `{name}` where" if name == "ProcessOriented" else f"| {name}"
-        assert listed in read("leaderboard.md") or name == "SignalPlans"  # no scenario has a signal
+        # No scenario of a leaderboard has a signal or a planner.
+        is_unranked = name == "SignalPlans" or POLICIES[name].games == ("planner",)
+        assert listed in read("leaderboard.md") or is_unranked

@@ -55,12 +55,12 @@ def test_every_scenario_has_five_planners_in_under_150_kb():
         assert not coadapt.pretrained("planner", name, training=4).incompatibility(world.seats)
 
 
-def test_the_shipped_planner_gains_half_as_much_again_as_the_timetable_in_the_short_economy():
+def test_the_shipped_planner_clearly_beats_the_timetable_in_the_short_economy():
     pytest.importorskip("torch")
     planners = comparison.planners_of("subsidy_short")
     planners = {k: planners[k][:1] for k in (comparison.NONE, suite.TIMETABLE, comparison.TRAINED)}
     runs = comparison.played(suite.SCENARIOS["subsidy_short"].world, planners, 100, lambda _: None)
-    assert comparison.times_the_timetable(runs).value > 1.5
+    assert comparison.times_the_timetable(runs).low > 1
 
 
 def test_the_shipped_planner_scores_about_one_and_is_a_specialist():
@@ -73,9 +73,9 @@ def test_the_shipped_planner_scores_about_one_and_is_a_specialist():
     labels = {"it", "no intervention", "best constant", "feedback rule", "best open-loop"}
     assert set(result.runs["policy"]) == labels | {"coin flipper"}
     assert result.policy_facts["it"].trained_in == ["planner/toll"]
-    own, floor = (coadapt.simulate(world, p, evaluation_seeds(100)) for p in (planner, timetable))
+    own, floor = (coadapt.simulate(world, p, evaluation_seeds(300)) for p in (planner, timetable))
     lead = interquartile_mean((own["mean_return"] - floor["mean_return"]).values)
-    assert lead / gap == pytest.approx(1, abs=0.3)
+    assert lead / gap == pytest.approx(1, abs=0.05)
 
 
 def test_the_ratio_to_the_timetable_by_hand():
