@@ -14,31 +14,32 @@ from coadapt.evaluation.suite import evaluation_seeds
 from coadapt.policies import PlannerTimetable
 
 
-class Dodging(coadapt.Policy):
-    """All go until week 4, and then whenever they made no loss the week before."""
+class Leaving(coadapt.Policy):
+    """Goes for four weeks whatever it costs. From then on, a loss keeps it home for good."""
 
     def reset(self, seats, streams):
         self._week = -1
 
     def act(self, observation):
         self._week += 1
-        return (observation["last_reward"] >= 0) | (self._week < 4)
+        is_content = (observation["last_reward"] >= 0) & (observation["last_action"] > 0)
+        return is_content | (self._week < 4)
 
 
-def test_refinements_find_a_timetable_that_beats_every_constant():
-    """A toll of 2 earns the planner 5 and drives the patrons off for a week. One of 1 earns 3."""
+def test_refinements_find_the_best_timetable_of_a_small_world():
+    """A toll of 1 earns the planner 3. One of 2 earns it 5, and is a loss for the patrons."""
     bar = ElFarol(n_agents=2, capacity=2, max_cycles=8)
-    world = coadapt.with_planner(bar, Dodging(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
+    world = coadapt.with_planner(bar, Leaving(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
     found = find_baselines(world, runs=1, refinements=4, fields=["mean_population_reward"])
-    earned = {k: coadapt.simulate(world, one)["mean_return"].item() for k, one in found.items()}
-    assert earned[suite.CONSTANT] == 6 * 5
-    assert earned[suite.TIMETABLE] in (31, 32)  # a local optimum, or the best of all
-    assert earned[suite.FEEDBACK] >= earned[suite.CONSTANT]
+    assert found[suite.CONSTANT].action == 1
+    tolls = coadapt.simulate(world, found[suite.TIMETABLE])["toll_level"].values[0]
+    assert tolls.tolist() == [2, 2, 2, 1, 1, 1, 1, 2]
+    assert coadapt.simulate(world, found[suite.FEEDBACK])["mean_return"] >= 8 * 3
 
 
 def test_the_search_imitates_a_planner_and_refuses_what_it_cannot_search():
     bar = ElFarol(n_agents=2, capacity=2, max_cycles=8)
-    world = coadapt.with_planner(bar, Dodging(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
+    world = coadapt.with_planner(bar, Leaving(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
     best = PlannerTimetable(actions=(2, 1, 2), cuts=(3, 7))
     found = find_baselines(world, runs=1, refinements=0, fields=["attendance"], imitate=best)
     assert found[suite.TIMETABLE].parameters == best.parameters
@@ -97,7 +98,7 @@ def test_the_reports_need_no_pytorch(monkeypatch):
     monkeypatch.setattr(comparison, "has_networks", lambda: False)
     monkeypatch.setattr(subsidy, "N_RUNS", 8)
     monkeypatch.setattr(subsidy, "ECONOMIES", {"subsidy_short": "Short"})
-    monkeypatch.setattr(owner, "N_RUNS", {"notice": 2, "toll": 8})
+    monkeypatch.setattr(owner, "N_RUNS", {"notice": 8, "toll": 8})
     done = []
     economy, bar = (module.section(done.append) for module in (subsidy, owner))
     assert sum(done) == pytest.approx(2)
