@@ -19,11 +19,11 @@ from coadapt.registry import find_world
 
 
 def make_parallel(render_mode: str | None = None, **keywords: Any) -> Any:
-    return to_pettingzoo(_world(**keywords), render_mode=render_mode)
+    return to_pettingzoo(_world(None, **keywords), render_mode=render_mode)
 
 
 def make_aec(render_mode: str | None = None, **keywords: Any) -> Any:
-    return to_pettingzoo(_world(**keywords), "aec", render_mode=render_mode)
+    return to_pettingzoo(_world(None, **keywords), "aec", render_mode=render_mode)
 
 
 def make_gymnasium(render_mode: str | None = None, **keywords: Any) -> Any:
@@ -59,11 +59,11 @@ def make_gymnasium_vector(
     )
 
 
-def _world(world_id: Sequence[Any], **parameters: Any) -> World:
+def _world(steps: int | None, /, world_id: Sequence[Any], **parameters: Any) -> World:
     name, version = world_id
     if parameters.setdefault("version", version) != version:
         raise UsageError(f"This id is version {version} of {name}. For another, change the id.")
-    return find_world(name).make(parameters)
+    return find_world(name).make(parameters, steps)
 
 
 def _one_seat(
@@ -73,10 +73,8 @@ def _one_seat(
     max_episode_steps: int | None = None,
     **parameters: Any,
 ) -> World:
-    limit = max_episode_steps or -1
-    if limit > 0:
-        parameters.setdefault("max_cycles", limit)
-    if (world := _world(world_id, **parameters)).max_cycles < limit:
+    limit = max(max_episode_steps or 0, 0)  # Gymnasium writes -1 for none
+    if (world := _world(limit, world_id, **parameters)).max_cycles < limit:
         raise UsageError(
             f"max_cycles would end an episode before max_episode_steps, after {world.max_cycles} "
             "steps. Give one, or a larger max_cycles."

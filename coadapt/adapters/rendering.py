@@ -33,7 +33,7 @@ class Scene(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return f"{self.world.display.title}, round {self.round}"
+        return f"{self.world.display.title}, {self.world.display.step} {self.round}"
 
     def places(self) -> dict[int, tuple[str, int]]:
         """By action, its name and how many took it. Of very many actions, only the commonest."""
@@ -55,14 +55,16 @@ class Scene(NamedTuple):
 
 def as_text(scene: Scene) -> str:
     lines, n = [scene.heading], scene.world.seats.game.n_agents
+    width = max(17, *(len(place) + 1 for place, _ in scene.places().values()))
     for place, count in scene.places().values():
-        lines.append(f"{place:<17}{'#' * round(_TEXT_WIDTH * count / n):.<{_TEXT_WIDTH}} {count}")
+        bar = "#" * round(_TEXT_WIDTH * count / n)
+        lines.append(f"{place:<{width}}{bar:.<{_TEXT_WIDTH}} {count}")
     curves, low, top = scene.curves(_TEXT_WIDTH)
     for name, values in curves.items():
         spark = "".join(
             "▁▂▃▄▅▆▇█"[min(int(8 * height), 7)] for height in _heights(values, low, top)
         )
-        lines.append(f"{name:<17}{spark} {values[-1]:.3g}" if len(values) else name)
+        lines.append(f"{name:<{width}}{spark} {values[-1]:.3g}" if len(values) else name)
     return "\n".join(lines)
 
 
@@ -78,7 +80,7 @@ def as_pixels(scene: Scene) -> NDArray[np.uint8]:
     image = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
     pen = ImageDraw.Draw(image)
     pen.text((16, 12), scene.heading, _INK, _font(18))
-    _draw_agents(pen, scene)
+    (_draw_agents if scene.world.seats.game.n_agents > 1 else _draw_choice)(pen, scene)
     _draw_history(pen, scene)
     return np.array(image)
 
@@ -114,18 +116,31 @@ def _draw_agents(pen: "ImageDraw", scene: Scene) -> None:
         pen.text((16 + 110 * i, _PLACES[3] + 8), f"{role}s", _COLOURS[i % len(_COLOURS)], _font())
 
 
+def _draw_choice(pen: "ImageDraw", scene: Scene) -> None:
+    """A sole agent's actions as a list, which has room for a planner's long names."""
+    left, top, right, bottom = _PLACES
+    places = scene.places().values()
+    longest = max(_font().getlength(name) for name, _ in places)
+    font = _font(int(np.clip(13 * (right - left - 24) / max(longest, 1), 6, 13)))
+    for i, (name, count) in enumerate(places):
+        y = top + 18 + i * min(26, (bottom - top) / len(places))
+        pen.circle((left + 6, y), 6, _COLOURS[0] if count else None, _FAINT)
+        pen.text((left + 20, y), name, _COLOURS[0] if count else _INK, font, "lm")
+
+
 def _draw_history(pen: "ImageDraw", scene: Scene) -> None:
     left, top, right, bottom = _CHART
     curves, least, most = scene.curves(ROUNDS_IN_CHART)
-    first = max(scene.round - ROUNDS_IN_CHART, 0)
+    span = min(ROUNDS_IN_CHART, max(scene.world.max_cycles, scene.round, 2))
+    first = max(scene.round - span, 0)
     pen.rectangle(_CHART, outline=_FAINT)
     pen.text((left - 6, top), f"{most:.4g}", _INK, _font(), "rm")
     pen.text((left - 6, bottom), f"{least:.3g}", _INK, _font(), "rm")
-    pen.text((left, bottom + 8), f"round {first + 1}", _INK, _font())
-    pen.text((right, bottom + 8), str(first + ROUNDS_IN_CHART), _INK, _font(), "ra")
+    pen.text((left, bottom + 8), f"{scene.world.display.step} {first + 1}", _INK, _font())
+    pen.text((right, bottom + 8), str(first + span), _INK, _font(), "ra")
     for i, (name, values) in enumerate(curves.items()):
         colour = _COLOURS[i % len(_COLOURS)]
-        xs = left + (right - left) * np.arange(len(values)) / (ROUNDS_IN_CHART - 1)
+        xs = left + (right - left) * np.arange(len(values)) / (span - 1)
         ys = bottom - (bottom - top) * _heights(values, least, most)
         pen.line(list(zip(xs.tolist(), ys.tolist(), strict=True)), colour, 2)
         label = name.replace("_", " ") + (f": {values[-1]:.3g}" if len(values) else "")

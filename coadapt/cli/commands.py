@@ -111,7 +111,7 @@ def run(
                 seated, player, range(first_seed, first_seed + seeds), progress=progress
             )
         outputs.write_run(runs, seated, folder)
-        show([outputs.run_summary(runs)])
+        show([outputs.run_summary(runs, seated)])
         if gif:
             outputs.write_gif(seated, player, first_seed, folder)
     print(f"Wrote {', '.join(files)} to {folder.path}")
@@ -141,6 +141,7 @@ def train(
     from coadapt.cli import outputs
     from coadapt.cli.options import Reader
     from coadapt.cli.terminal import progress_bar
+    from coadapt.core.ignored_payoffs import warn_of_ignored_payoffs
     from coadapt.jobs.identity import default_folder
     from coadapt.training.checkpoints import TrainingFolder, holds_training
     from coadapt.training.loop import TrainingRun
@@ -149,6 +150,7 @@ def train(
     seated, _ = reader.world(world, world_param, focal, role, background, background_param)
     trainer, start = reader.trainer(algorithm, param, networks, start_from)
     job = TrainingRun(seated, trainer, steps=steps, n_worlds=n_worlds, seed=seed, start_from=start)
+    warn_of_ignored_payoffs(seated, [])
     out = out or default_folder(Path("results/policy"), job.identity, holds_training)
     with TrainingFolder(out, job.identity) as folder:
         print(f"Training {trainer!r} for {job.steps:,} agent-steps in {folder.path}", flush=True)

@@ -1,5 +1,7 @@
 """What `run` and `train` show and write."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -24,7 +26,7 @@ RUN_FILES = ("run.png", "run.pdf", "run.csv", "run.gif")
 MOST_FRAMES = 200
 
 
-def run_summary(runs: xr.Dataset) -> Table:
+def run_summary(runs: xr.Dataset, world: World) -> Table:
     last, rows = last_rounds(runs), []
     rounds = last.sizes["round"]
     for name, values in last.items():
@@ -34,9 +36,8 @@ def run_summary(runs: xr.Dataset) -> Table:
             rows.append(
                 (name, f"{mean:.4g}", f"{values.std('round', ddof=min(rounds - 1, 1)).mean():.3g}")
             )
-    caption = (
-        f"{runs.policy} in {runs.world}: the last {rounds} rounds of {runs.sizes['seed']} runs"
-    )
+    span = f"the last {rounds} {world.display.step}s of {runs.sizes['seed']} runs"
+    caption = f"{runs.policy} in {runs.world}: {span}"
     return Table(caption, pd.DataFrame(rows, columns=["record", "mean", "SD within a run"]))
 
 
@@ -44,23 +45,31 @@ def write_run(runs: xr.Dataset, world: World, folder: OutputFolder) -> None:
     folder.clear(RUN_FILES)
     series = [name for name, values in runs.items() if values.ndim == 2]
     write_data(runs[series].to_dataframe().reset_index(), "run", folder)
-    figure, (first, all_runs, reward) = charts.panels(3)
-    shown, n_runs = world.display.curves, runs.sizes["seed"]
+    display, n_runs = world.display, runs.sizes["seed"]
+    shown, count = display.curves, 3 + len(display.panels)
+    figure, (first, all_runs, reward, *others) = charts.panels(count, 2 if count == 4 else 3)
     rewards = ["focal_reward", "background_reward"] if "focal_reward" in runs else ["mean_reward"]
     reward.set_prop_cycle(color=charts.COLOURS[len(shown) :])
     n_rounds = runs.sizes["round"]
     span = max(n_rounds // 50, 1) if n_rounds > 100 else 1
     means = "Mean of 1 run" if n_runs == 1 else f"Mean of {n_runs} runs"
     if span > 1:
-        means += f", by {span} rounds"
-    for axes, title, names, chosen, smooth in [
-        (first, f"Seed {runs['seed'].values[0]}", shown, runs.isel(seed=[0]), 1),
-        (all_runs, means, shown, runs, span),
-        (reward, means, rewards, runs, span),
+        means += f", by {span} {display.step}s"
+    for axes in others:
+        axes.set_prop_cycle(color=charts.COLOURS[-1:])
+    for axes, title, unit, names, chosen, smooth in [
+        (first, f"Seed {runs['seed'].values[0]}", display.unit, shown, runs.isel(seed=[0]), 1),
+        (all_runs, means, display.unit, shown, runs, span),
+        (reward, means, "Reward", rewards, runs, span),
+        *(
+            (axes, means, textwrap.fill(runs[name].long_name, 32), [name], runs, span)
+            for axes, name in zip(others, display.panels, strict=True)
+        ),
     ]:
         charts.curves(axes, {name.replace("_", " "): chosen[name] for name in names}, smooth=smooth)
-        axes.set(title=title, xlabel="Round")
-        axes.set_ylabel("Reward" if axes is reward else world.display.unit, parse_math=False)
+        axes.set(title=title, xlabel=display.step.capitalize())
+        axes.set_ylabel(unit, parse_math=False)
+        axes.locator_params("x", integer=True)
     for line in first.get_lines():
         line.set_linewidth(0.6 if n_rounds > 200 else 1.4)
     charts.legend(first, reward)

@@ -2,7 +2,7 @@
 
 import ast
 import contextlib
-import tomllib
+import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from rich.console import Console
 
 from coadapt.core.errors import UsageError
 from coadapt.core.progress import Progress
+from coadapt.core.toml_values import read_toml
 
 if TYPE_CHECKING:
     from coadapt.reports.section import Table
@@ -35,11 +36,12 @@ def keywords(pairs: Iterable[str] | None) -> dict[str, Any]:
 def _value(text: str) -> Any:
     unreadable = (MemoryError, RecursionError, SyntaxError, TypeError, ValueError)
     with contextlib.suppress(*unreadable):
-        return tomllib.loads(f"value = {text}")["value"]
+        quoted = re.sub(r"""("[^"]*"|'[^']*')|\bNone\b""", lambda m: m[1] or '"None"', text)
+        return read_toml(f"value = {quoted}")["value"]
     with contextlib.suppress(*unreadable):
         # Such as (64, 64), which `coadapt list` prints, and .5, which TOML forbids.
         return ast.literal_eval(text) if text.startswith(("(", "[", "{")) else float(text)
-    return _WORDS.get(text.lower(), None if text == "None" else text)
+    return _WORDS.get(text.lower(), text)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from typing import Any, Never
 
 import numpy as np
 
-from coadapt.core.arrays import Actions, Floats
+from coadapt.core.arrays import Actions
 from coadapt.core.cost import Cost
 from coadapt.core.distributions import (
     Distribution,
@@ -59,12 +59,14 @@ class Drawn(WorldWrapper):
             usual = getattr(self.world, name, getattr(self.announced, name, ()))
             if isinstance(value, tuple) and not isinstance(usual, tuple):
                 raise UsageError(f"To draw {name} from a list, write Choice{value}.")
-            tried = (self.world.with_hidden(**{name: one}) for one in examples_of(value))
+            tried = [self.world.with_hidden(**{name: one}) for one in examples_of(value)]
             if any(_shape(world) != _shape(self.world) for world in tried):
                 raise UsageError(
                     f"{name} cannot be drawn, since it changes the seats, actions, observation "
                     "fields, records or length of an episode. Use a list of worlds."
                 )
+            for world in tried:
+                require_world(world)
 
     def __repr__(self) -> str:
         drawn = ", ".join(f"{name}={value!r}" for name, value in self.draws.items())
@@ -116,7 +118,7 @@ class Drawn(WorldWrapper):
             if repr(values) not in made:
                 made[repr(values)] = self.world.with_hidden(**values)
             worlds.append(made[repr(values)])
-        episode = self.world.start_together(worlds, streams) or _Apart(
+        episode = self.world.start_together(worlds, streams) or JoinedEpisode(
             worlds, streams, len(self.world.records), self.state_layout.size
         )
         return _DrawnEpisode(self, episode, np.array(numbers, float))
@@ -139,13 +141,6 @@ def _shape(world: World) -> tuple[Any, ...]:
     game = world.seats.game
     fields = game.layout, game.withheld
     return game.roles, game.actions, fields, list(world.records), world.max_cycles
-
-
-class _Apart(JoinedEpisode):
-    def set_levers(self, levels: Mapping[str, Floats]) -> None:
-        for episode, rows in zip(self._episodes, self._rows, strict=True):
-            episode.set_levers({k: level[self._by_part[rows]] for k, level in levels.items()})
-        self.observation = self._observe([episode.observation for episode in self._episodes])
 
 
 class _DrawnEpisode(EpisodeWrapper):

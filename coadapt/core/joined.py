@@ -1,6 +1,6 @@
 """Episodes of different worlds, with the same seats, as the replicates of one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -43,6 +43,11 @@ class JoinedEpisode(Episode):
         observations, rewards, records = zip(*steps, strict=True)
         kept = self._joined([part[:, : self._n_records] for part in records])
         return Step(self._observe(observations), self._joined(rewards), kept)
+
+    def set_levers(self, levels: Mapping[str, Floats]) -> None:
+        for episode, rows in zip(self._episodes, self._rows, strict=True):
+            episode.set_levers({k: level[self._by_part[rows]] for k, level in levels.items()})
+        self.observation = self._observe([episode.observation for episode in self._episodes])
 
     def state(self) -> Features:
         return self._joined([self._padded(episode.state()) for episode in self._episodes])

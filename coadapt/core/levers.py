@@ -45,6 +45,10 @@ def _declared(cls: type) -> Mapping[str, Lever]:
     }
 
 
+def is_built_in(cls: type, lever: str) -> bool:
+    return any(b.__module__.startswith("coadapt.") and lever in _declared(b) for b in cls.__mro__)
+
+
 def require_lever(world: Any, name: str, levers: Mapping[str, Lever]) -> None:
     if name in levers:
         return

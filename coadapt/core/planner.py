@@ -16,22 +16,22 @@ from coadapt.core.draws import Drawn
 from coadapt.core.errors import UsageError
 from coadapt.core.frozen import copied
 from coadapt.core.ignored_payoffs import warn_of_ignored_payoffs
+from coadapt.core.lever_trial import require_obeyed
 from coadapt.core.levers import Lever, levers_of, require_lever
 from coadapt.core.mixed import Mixed
 from coadapt.core.names import look_up
 from coadapt.core.observation import Feature, Layout, Observation
 from coadapt.core.parameters import Count, NonNegative, at_default, build
-from coadapt.core.per_agent import PerAgent
 from coadapt.core.policy import Policy
 from coadapt.core.seats import MAX_ACTIONS, Game, Seats
 from coadapt.core.simulation import play
 from coadapt.core.streams import Streams
-from coadapt.core.team import Group, Policies, Team, assign, total_cost
-from coadapt.core.world import OF_BACKGROUNDS, Episode, Record, Step, World
+from coadapt.core.team import Group, Policies, Team, as_policy, assign, total_cost
+from coadapt.core.world import OF_BACKGROUNDS, Display, Episode, Record, Step, World
 from coadapt.core.wrappers import WorldWrapper, layers_of, refuse_assignment
 
 _LARGEST_SHOWN = 25.0
-_POPULATION_REWARD, _SPENDING, _FIRST_LEVEL = range(3)  # the columns of its own records
+_POPULATION_REWARD, _NET_REWARD, _SPENDING, _FIRST_LEVEL = range(4)  # its own records' columns
 
 
 def with_planner(
@@ -40,7 +40,7 @@ def with_planner(
     *,
     levers: Mapping[str, Any],
     every: int = 1,
-    objective: str = "population_reward",
+    objective: str = "net_reward",
     cost_of_funds: float = 0.0,
 ) -> World:
     """The world of one seat, a planner, who sets some levers of `world` while `population` plays.
@@ -51,22 +51,19 @@ def with_planner(
         levers: For each lever, the levels to choose from. Action k sets a sole lever to its k-th
             level. With several, the actions are their product, and the last lever varies fastest.
         every: The rounds of `world` in one step of the planner.
-        objective: The record of `world` that the planner earns, as a mean over those rounds. By
-            default, the population's mean reward.
-        cost_of_funds: What the planner loses for each unit that its levers pay out, and gains for
-            each that they take in. Spending counts per agent, unless the objective is a total.
+        objective: The record that the planner earns, as a mean over those rounds. By default, the
+            agents' mean reward less the planner's spending per agent, so that a mere transfer
+            counts for nothing.
+        cost_of_funds: The harm of raising each unit that its levers pay out, beyond the unit
+            itself. Revenue is negative spending. It counts per agent, unless the objective is a
+            total.
     """
+    # A class for one agent is wrapped now, so that it is checked as the user's code.
     if isinstance(population, Mapping):
-        population = {name: _as_policy(one) for name, one in population.items()}
-    population = _as_policy(population)
+        population = {name: as_policy(one) for name, one in population.items()}
+    population = as_policy(population)
     given = {"every": every, "objective": objective, "cost_of_funds": cost_of_funds}
     return build(Planner, {"world": world, "population": population, "levers": levers, **given})
-
-
-def _as_policy(given: Any) -> Any:
-    """A class for one agent is wrapped now, so that it is checked as the user's code."""
-    is_agent = isinstance(given, type) and hasattr(given, "act") and not issubclass(given, Policy)
-    return PerAgent(given) if is_agent else given
 
 
 def _as_pairs(levers: Any) -> Any:
@@ -75,8 +72,7 @@ def _as_pairs(levers: Any) -> Any:
     def listed(levels: Any) -> list[Any]:
         if isinstance(levels, str | Mapping | set):
             raise TypeError
-        plain = (one.item() if isinstance(one, np.generic) else one for one in levels)
-        return [None if one == "None" else one for one in plain]  # which TOML cannot write
+        return [one.item() if isinstance(one, np.generic) else one for one in levels]
 
     try:
         return [(name, listed(levels)) for name, levels in dict(levers).items()]
@@ -94,10 +90,11 @@ class Planner(WorldWrapper):
         "For each lever, the levels to choose from.",
     ] = ()
     every: Annotated[Count, "Rounds of the world inside in one step of the planner."] = 1
-    objective: Annotated[str, "The record that the planner earns."] = "population_reward"
+    objective: Annotated[str, "The record that the planner earns."] = "net_reward"
     cost_of_funds: Annotated[NonNegative, "What it loses for each unit that it spends."] = 0.0
 
     max_cycles = property(lambda self: self.world.max_cycles // self.every)  # type: ignore[misc]
+    _rounds_in_a_step = property(lambda self: self.every)  # type: ignore[assignment]
     _keeps_draws_inside = True
     __setattr__ = refuse_assignment
 
@@ -123,9 +120,9 @@ class Planner(WorldWrapper):
             )
         if taken := self._own_records.keys() & self.world.records.keys():
             raise UsageError(f"The record {min(taken)!r} has a name that a planner uses.")
-        inner = {"population_reward": None, **self._inner_records}
-        look_up("objective", self.objective, inner)
-        if self.cost_of_funds and not any(self._declared[k].spending for k, _ in self.levers):
+        objectives = dict.fromkeys(["net_reward", "population_reward", *self._inner_records])
+        look_up("objective", self.objective, objectives)
+        if self.cost_of_funds and not self._spends:
             raise UsageError("cost_of_funds would do nothing, since these levers spend nothing.")
         require_memory(self.cost_estimate.n_bytes, "A planner's step (every)")
         warn_of_ignored_payoffs(self.world, self._groups, dict(self.levers))
@@ -140,6 +137,11 @@ class Planner(WorldWrapper):
             self._owner_of(name).replace(**{name: level})  # which checks it as a parameter
         if len(set(levels)) < len(levels):
             raise UsageError(f"The levels of {name} hold a value twice: {list(levels)}.")
+        require_obeyed(self._owner_of(name), ((name, level) for level in levels))
+
+    @property
+    def _spends(self) -> bool:
+        return any(self._declared[name].spending for name, _ in self.levers)
 
     def _owner_of(self, lever: str) -> Any:
         return next(one for one in layers_of(self.world) if lever in levers_of(one))
@@ -163,6 +165,7 @@ class Planner(WorldWrapper):
     def _own_records(self) -> dict[str, Record]:
         records = {
             "population_reward": Record("Mean reward of the population"),
+            "net_reward": Record("Mean reward of all agents, less the spending per agent"),
             "spending": Record("Total paid out by the planner", is_total=True),
         }
         for name, levels in self.levers:
@@ -187,16 +190,17 @@ class Planner(WorldWrapper):
         inner = (k for k, one in self._inner_records.items() if not (one.secret or k in hidden))
         return ["population_reward", *inner]
 
-    def _in_units_of_objective(self, per_agent: float) -> float:
-        is_total = self.records[self.objective].is_total
-        return per_agent * self.world.seats.game.n_agents if is_total else per_agent
+    def _heads_in(self, record: str) -> int:
+        """What divides it into a figure per agent."""
+        return self.world.seats.game.n_agents if self.records[record].is_total else 1
 
     @cached_property
     def seats(self) -> Seats:
         inside = self.world.seats.game
         means = [Feature(f"mean_{k}", -_LARGEST_SHOWN, _LARGEST_SHOWN) for k in self._seen_records]
         last = Feature("last_action", length=len(self.choices))
-        rules = {"every": self.every, "cost_of_funds": self.cost_of_funds}
+        rules = {"every": self.every, "steps": self.max_cycles, "cost_of_funds": self.cost_of_funds}
+        rules |= {f"unit_of_mean_{k}": self._heads_in(k) for k in self._seen_records}
         usual = {name: getattr(self._owner_of(name), name) for name, _ in self.levers}
         rules |= {"no_intervention": self.choices.index(usual)} if usual in self.choices else {}
         cuts = inside.states if isinstance(inside.states, Mapping) else {}
@@ -206,7 +210,7 @@ class Planner(WorldWrapper):
             roles={"planner": 1},
             layout=Layout([*inside.layout.shared, *means, Feature("elapsed"), last]),
             rules=rules,
-            reward_scale=self._in_units_of_objective(inside.reward_scale),
+            reward_scale=inside.reward_scale * self._heads_in(self.objective),
             actions=[", ".join(f"{k}={_text(v)}" for k, v in one.items()) for one in self.choices],
             states=states or {"elapsed": [0.25, 0.5, 0.75]},
             withheld=[name for name in inside.withheld if inside.layout.is_shared(name)],
@@ -221,6 +225,12 @@ class Planner(WorldWrapper):
     @property
     def state_layout(self) -> Layout:
         return self.seats.game.layout
+
+    @property
+    def display(self) -> Display:
+        levels = list(self._own_records)[_FIRST_LEVEL:]
+        panels = (*levels, "spending") if self._spends else tuple(levels)
+        return self.world.display._replace(step="step", panels=panels)
 
     @property
     def cost_estimate(self) -> Cost:
@@ -245,8 +255,8 @@ def _remade(world: Any, change: Callable[[Any], World]) -> World:
 
 class _Planning(Episode):
     def __init__(self, planner: Planner, streams: Streams) -> None:
-        world, records = planner.world, planner.records
-        names, n_agents = list(records), world.seats.game.n_agents
+        world, names = planner.world, list(planner.records)
+        n_agents = world.seats.game.n_agents
         self._planner, self._steps = planner, 0
         self._population = Team(_waiting(planner._groups), world.seats, streams)
         self._episode = _remade(world, _with_waiting_background).start(streams)
@@ -254,14 +264,14 @@ class _Planning(Episode):
         self._names, self._n_own = names, len(planner._own_records)
         self._inner_columns = [list(world.records).index(name) for name in names[self._n_own :]]
         self._objective = names.index(planner.objective)
-        self._price = planner._in_units_of_objective(planner.cost_of_funds) / n_agents
+        self._price = planner.cost_of_funds * planner._heads_in(planner.objective) / n_agents
         self._levels = np.array([list(one.values()) for one in planner.choices], float)
         self._recorded_levels = self._levels.copy()
         for column, (name, levels) in enumerate(planner.levers):
             if None in levels:
                 self._recorded_levels[:, column] = [levels.index(c[name]) for c in planner.choices]
         self._seen = [names.index(name) for name in planner._seen_records]
-        self._units = np.array([n_agents if records[k].is_total else 1 for k in names])[self._seen]
+        self._units = np.array([planner._heads_in(name) for name in planner._seen_records])
         self.observation = self._observe(np.zeros((len(streams), len(names))), None)
 
     def advance(self, actions: Actions) -> Step:
@@ -275,18 +285,23 @@ class _Planning(Episode):
 
     def _play(self, levels: Mapping[str, Floats]) -> Floats:
         """The records of each of a step's rounds, without the levels: (every, W, R)."""
-        planner, inner = self._planner, []
+        planner, seats, inner = self._planner, self._planner.world.seats, []
         self._episode.set_levers(levels)
         rounds = np.zeros((planner.every, self.observation.shape[0], len(self._names)))
         for i, (_, step) in enumerate(play(self._episode, self._population, planner.every)):
             np.add.reduce(step.rewards, 1, out=rounds[i, :, _POPULATION_REWARD])
             inner.append(step.records)
-        rounds[..., _POPULATION_REWARD] /= step.rewards.shape[1]
+            # A background shares in the spending, so its rewards count too.
+            if everyone := not seats.is_everyone and self._episode.everyone():
+                rounds[i, :, _NET_REWARD] = everyone[1].sum(1)
+        total = rounds[..., _NET_REWARD if everyone else _POPULATION_REWARD]
         rounds[..., self._n_own :] = np.array(inner)[..., self._inner_columns]
         for name, level in levels.items():
             if spending := planner._declared[name].spending:
                 by_name = dict(zip(self._names, rounds.transpose(2, 0, 1), strict=True))
                 rounds[..., _SPENDING] += spending(level, by_name)
+        rounds[..., _NET_REWARD] = (total - rounds[..., _SPENDING]) / seats.game.n_agents
+        rounds[..., _POPULATION_REWARD] /= len(seats)
         return rounds
 
     def _observe(self, records: Floats, chosen: Actions | None) -> Observation:
@@ -307,6 +322,20 @@ def _compressed(values: Floats) -> Floats:
     shown = np.minimum(size, 1 + np.log(np.maximum(size, 1)))
     compressed: Floats = np.copysign(np.minimum(shown, _LARGEST_SHOWN), values)
     return compressed
+
+
+def as_shown(game: Game, field: str, values: ArrayLike) -> Floats:
+    """From a record's own units to those of the planner's `field`. Other fields have no others."""
+    unit, plain = game.rules.get(f"unit_of_{field}"), np.asarray(values, float)
+    return _compressed(plain / unit) if unit else plain
+
+
+def in_own_units(game: Game, field: str, shown: float) -> float:
+    """The inverse of `as_shown`, to eight digits."""
+    if not (unit := game.rules.get(f"unit_of_{field}")):
+        return shown
+    size = abs(shown) if abs(shown) <= 1 else math.exp(abs(shown) - 1)
+    return float(f"{math.copysign(unit * size, shown):.8g}")
 
 
 class _Waiting(Policy):

@@ -64,7 +64,8 @@ class Results:
         }
         for name, (values, _) in series.items():
             if name.endswith("_reward"):
-                total = xr.Variable("seed", values.sum(1))
+                rounds = 1 if name == "mean_reward" else world.announced._rounds_in_a_step
+                total = xr.Variable("seed", rounds * values.sum(1))
                 variables.setdefault(name.replace("_reward", "_return"), total)
         coords: dict[str, object] = {
             "seed": seed_coordinate(self._seeds),

@@ -77,12 +77,16 @@ def assign(policies: Policies, seats: Seats) -> list[Group]:
     return groups
 
 
+def as_policy(given: Any) -> Any:
+    """A class for one agent as a policy, and anything else as it is."""
+    is_class = isinstance(given, type) and not issubclass(given, Parameters)
+    return PerAgent(given) if is_class and hasattr(given, "act") else given
+
+
 def _ready(given: Any) -> Policy:
-    """A class for one agent as a policy; and a policy that was played by hand with what it has
-    learned, which its next `reset` would forget."""
-    if isinstance(given, type) and hasattr(given, "act") and not issubclass(given, Parameters):
-        return PerAgent(given)
-    require_policy(given)
+    """A policy that was played by hand keeps what it has learned, which its next `reset` would
+    forget."""
+    require_policy(given := as_policy(given))
     can_load = type(given).load_state_dict is not Policy.load_state_dict
     if given._was_reset and can_load and (state := known_state(given)):
         return cast(Policy, copied(given).with_state(state, given.trained_on))

@@ -10,6 +10,7 @@ from coadapt.core.arrays import Actions, Features, Floats, require_shape
 from coadapt.core.cost import Cost
 from coadapt.core.errors import UsageError
 from coadapt.core.frozen import read_only
+from coadapt.core.lever_trial import require_obeyed
 from coadapt.core.levers import Levers, schedule_of, with_own_schedule
 from coadapt.core.observation import Layout, Observation
 from coadapt.core.parameters import MAX_ROUNDS, Parameters, Rounds
@@ -50,6 +51,10 @@ class Display(NamedTuple):
     top: float | None = None
     """The largest value of a curve that starts at 0. By default the axis fits the data."""
     unit: str = ""
+    step: str = "round"
+    """What one step is called."""
+    panels: tuple[str, ...] = ()
+    """More records, which each get a panel in the figure of `coadapt run`."""
 
 
 class Step(NamedTuple):
@@ -146,6 +151,7 @@ class World(ABC):
     """A game's rules and parameters. It never changes: play happens in an `Episode`."""
 
     max_cycles: Annotated[Rounds, "Rounds in an episode."] = 100
+    _rounds_in_a_step = 1  # of the world inside a planner's
     _freezes_parameters = True  # since a world is shared, where a policy is copied
     _announced: "World | None" = None
 
@@ -237,3 +243,4 @@ def require_world(world: object) -> None:
     own = world.records.keys() - (OF_BACKGROUNDS - world.announced.records.keys())
     if taken := own & _RESERVED:
         raise UsageError(f"A record cannot be called {min(taken)!r}, which results use. Rename it.")
+    require_obeyed(world, (change for _, changes in schedule_of(world) for change in changes))

@@ -120,12 +120,15 @@ def evaluate(
         elif not isinstance(out, OutputFolder | None):
             raise UsageError(f"out must be the path of a folder, not {out!r}.")
         field = _Field(candidates, chosen, out)
+        reasons = field.reasons()
         if not field.entrants and scenarios is None:
-            others = _Field(candidates, {k: c for k, c in known.items() if k not in suite}, out)
-            field = others if others.entrants else field
+            field = _Field(candidates, {k: c for k, c in known.items() if k not in suite}, out)
+            reasons = reasons | field.reasons()
         if not field.entrants:
-            reasons = dict.fromkeys(field.skipped.values())
-            raise UsageError("No scenario can be played: " + " ".join(reasons))
+            lines = "".join(f"\n{name}: {reason}" for reason, name in reasons.items())
+            raise UsageError(
+                f"No scenario can be played.{lines}\nIn Python, evaluate takes your own world too."
+            )
         table, curves, remarks = field.play(
             len(seeds), int(seed), exploitability, best_response, progress
         )
@@ -176,6 +179,13 @@ class _Field:
         self.skipped: Skipped = {}
         for name, place in places.items():
             self._enter(name, Piece(folder).of(place))
+
+    def reasons(self) -> dict[str, str]:
+        """Each reason for skipping, with the first scenario that gave it."""
+        first: dict[str, str] = {}
+        for (name, _), reason in self.skipped.items():
+            first.setdefault(reason, name)
+        return first
 
     def _enter(self, name: str, piece: Piece) -> None:
         world, baselines = self.contests[name].world, self.contests[name].baselines

@@ -84,7 +84,7 @@ def episode_curves(result: Scores, world: WorldFacts) -> Picture:
         }
         n_rounds = result.curves[name, result.scenarios[name].reference].shape[-1]
         charts.curves(axes, series, smooth=int(np.clip(n_rounds // 50, 1, 10)))
-        axes.set(xlabel="Round", ylabel="Mean reward")
+        axes.set(xlabel="Step" if world.name == "planner" else "Round", ylabel="Mean reward")
         axes.locator_params("x", integer=True, min_n_ticks=1)
         # Matplotlib's own wrapping would read dollar signs as formulas.
         axes.set_title(textwrap.fill(name, 36 if len(grid) > 1 else 60), parse_math=False)

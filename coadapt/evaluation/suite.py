@@ -175,5 +175,6 @@ def _names_of(full_name: str, contest: Contest) -> list[str]:
     worlds = [contest.entry.name, contest.entry.short_name]
     groups = [VALIDATION] if contest.is_validation else [_RANKED] if contest.anchors else []
     own = [full_name.partition("/")[2], *groups]
-    names = [*(f"{world}/{name}" for world in worlds for name in own), *groups]
+    names = [*(f"{world}/{name}" for world in worlds for name in own)]
+    names += groups if contest.entry.game != "planner" else []  # which is played only when named
     return names if contest.is_validation else [*worlds, *names]

@@ -1,6 +1,7 @@
 """The rules that a trained planner has to beat. They play the worlds of `with_planner`."""
 
 import itertools
+from abc import abstractmethod
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from coadapt.core.errors import UsageError
 from coadapt.core.observation import Observation
 from coadapt.core.parameters import Count, Real, Whole
+from coadapt.core.planner import as_shown
 from coadapt.core.policy import Policy
-from coadapt.core.seats import Seats
+from coadapt.core.seats import Game, Seats
 from coadapt.core.streams import Streams
 
 
@@ -49,10 +51,15 @@ class Stages(Policy):
             raise UsageError(f"The cuts of {name} must rise, unlike {self.cuts}.")
 
     def incompatibility(self, seats: Seats) -> str | None:
-        return super().incompatibility(seats) or seats.game.lacks(max(self.actions))
+        game = seats.game
+        return super().incompatibility(seats) or game.lacks(max(self.actions)) or self._misfit(game)
 
-    def action_at(self, value: Any) -> NDArray[Any]:
-        return np.asarray(np.take(self.actions, np.searchsorted(self.cuts, value, "right")))
+    @abstractmethod
+    def _misfit(self, game: Game) -> str | None:
+        """Why a stage could never be reached."""
+
+    def _action_at(self, value: Any, cuts: Any) -> NDArray[Any]:
+        return np.asarray(np.take(self.actions, np.searchsorted(cuts, value, "right")))
 
 
 class PlannerTimetable(Stages):
@@ -69,13 +76,21 @@ class PlannerTimetable(Stages):
         if self.period and self.period <= max(self.cuts, default=0):
             raise UsageError(f"With a period of {self.period}, step {self.cuts[-1]} never comes.")
 
+    def _misfit(self, game: Game) -> str | None:
+        if (last := max(self.cuts, default=0)) < game.rules["steps"]:
+            return None
+        return (
+            f"step {last} never comes. Cuts count the planner's steps from 0, and an episode has "
+            f"{game.rules['steps']}, each of {game.rules['every']} round(s)"
+        )
+
     def reset(self, seats: Seats, streams: Streams) -> None:
         self._step = -1
 
     def act(self, observation: Observation) -> NDArray[Any]:
         self._step += 1
         step = self._step % self.period if self.period else self._step
-        return np.full(observation.shape, self.action_at(step))
+        return np.full(observation.shape, self._action_at(step, self.cuts))
 
 
 class FeedbackRule(Stages):
@@ -85,17 +100,29 @@ class FeedbackRule(Stages):
         "mean_population_reward"
     )
     actions: Annotated[tuple[Whole, ...], "From the lowest range to the highest."] = (1, 0)
-    cuts: Annotated[tuple[Real, ...], "The values at which the next range begins."] = (0.0,)
+    cuts: Annotated[
+        tuple[Real, ...],
+        "The values at which the next range begins. For the mean of a record they count in that "
+        "record's own units, and for any other field as it is observed.",
+    ] = (0.0,)
 
-    def incompatibility(self, seats: Seats) -> str | None:
-        if reason := super().incompatibility(seats):
-            return reason
-        names = seats.game.layout.names
-        missing = f"the planner sees no field {self.field!r}, only {', '.join(names)}"
-        return None if self.field in names else missing
+    def _misfit(self, game: Game) -> str | None:
+        features = {feature.name: feature for feature in game.layout.features}
+        if self.field not in features:
+            return f"the planner sees no field {self.field!r}, only {', '.join(features)}"
+        _, low, high, _ = features[self.field]
+        if all(low < cut <= high for cut in as_shown(game, self.field, self.cuts)):
+            return None
+        return (
+            f"{self.field} is observed from {low:g} to {high:g}, and its cuts must divide that "
+            "range. Only the mean_ of a record takes cuts in the record's own units"
+        )
+
+    def reset(self, seats: Seats, streams: Streams) -> None:
+        self._cuts = as_shown(seats.game, self.field, self.cuts).round(6)
 
     def act(self, observation: Observation) -> NDArray[Any]:
         values = observation[self.field]
         newest = values[..., 0] if values.ndim == 3 else values
         # An observation holds 0.6 as a float32, which a cut of 0.6 must not miss by rounding.
-        return self.action_at(newest.astype(float).round(6))
+        return self._action_at(newest.astype(float).round(6), self._cuts)

@@ -13,7 +13,8 @@ from coadapt.core.frozen import frozen
 from coadapt.core.ids import BUILT_IN
 from coadapt.core.mixed import with_background
 from coadapt.core.names import find, unknown
-from coadapt.core.parameters import Parameters, build, declarations
+from coadapt.core.parameters import Count, Parameters, build, checked, declarations
+from coadapt.core.planner import Planner
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.scenario import Metric, Scenario
 from coadapt.core.seats import Game
@@ -138,9 +139,10 @@ class WorldEntry:
         own = (table for name, table in tables if self.scenarios[name].world is world)
         return {**next(own, {}), **self.baselines}
 
-    def make(self, given: Mapping[str, Any]) -> World:
+    def make(self, given: Mapping[str, Any], steps: int | None = None) -> World:
         """The world as a command, a study or an id gives it: parameters, shorthands for them,
-        distributions to draw them from, and perhaps a `version` and a `preset`."""
+        distributions to draw them from, and perhaps a `version` and a `preset`. An episode has
+        that many `steps`, unless `max_cycles` is given."""
         parameters = dict(given)
         version = parameters.pop("version", self.version)
         if isinstance(version, bool) or version not in tuple(self.versions):
@@ -151,12 +153,26 @@ class WorldEntry:
         if self.presets and ("preset" in parameters or "world" not in parameters):
             name = parameters.pop("preset", next(iter(self.presets)))
             implied |= find("preset", str(name), self.presets)
+        self._spell_out(parameters, implied)
+        if isinstance(inside := (implied | parameters).get("world"), World):
+            from coadapt.registry.table import entries  # which imports this module
+
+            for entry in entries():
+                if isinstance(inside.announced, entry.world_class):
+                    entry._spell_out(parameters, implied)
+        if steps:
+            is_planner = issubclass(self.world_class, Planner)
+            every = (implied | parameters).get("every", 1) if is_planner else 1
+            parameters.setdefault("max_cycles", steps * checked("every", every, Count))
+        return world_from(self.world_class, implied | parameters, implied)
+
+    def _spell_out(self, parameters: dict[str, Any], implied: dict[str, Any]) -> None:
+        """Take its shorthands out of `parameters`, and put what they stand for in `implied`."""
         for name in self.shorthands.keys() & parameters.keys():
             implied |= (meaning := self.shorthands[name](parameters.pop(name)))
             fixed = (key for key, value in parameters.items() if not distributions_in(value))
             if twice := meaning.keys() & set(fixed):
                 raise UsageError(f"{name} sets {min(twice)} itself. Give one or the other.")
-        return world_from(self.world_class, implied | parameters, implied)
 
     def seated(
         self, world: World, background: Policy | None, focal: int | None, role: str | None

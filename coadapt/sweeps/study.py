@@ -5,7 +5,6 @@ import itertools
 import json
 import math
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from coadapt.core.mixed import require_background
 from coadapt.core.names import unknown
 from coadapt.core.parameters import Count, checked
 from coadapt.core.streams import checked_seeds
+from coadapt.core.toml_values import read_toml
 from coadapt.jobs.identity import difference
 from coadapt.sweeps.cells import Cell, CellBuilder
 from coadapt.training.old_identity import difference_from_stored
@@ -82,7 +82,7 @@ def read_study(source: str | Path | Mapping[str, Any]) -> Study:
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     try:
-        content = tomllib.loads(text)
+        content = read_toml(text)
     except (RecursionError, ValueError) as error:
         line = "".join(text.split("\n")[int(n) - 1] for n in re.findall(r"line (\d+)", str(error)))
         raise UsageError(
@@ -184,8 +184,17 @@ def _axes(swept: Mapping[tuple[str, str], list[Any]], cells: list[Cell]) -> dict
             values = [table[key] for table in tables]
         if len({json.dumps(value) for value in values}) < len(values):
             raise UsageError(f"{name}.{key} lists a value twice.")
-        axes[f"{name}.{key}"] = values
+        axes[f"{name}.{key}"] = list(map(_as_named, values, given))
     return axes
+
+
+def _as_named(value: Any, given: Any) -> Any:
+    """An object that was given by its name, such as a planner's population, keeps that name."""
+    if not (isinstance(value, dict) and "class" in value):
+        return value
+    if isinstance(given, Mapping) and "name" in given:
+        return _label(given, given)
+    return given if isinstance(given, str) else value
 
 
 def _label(table: Mapping[str, Any], entry: Mapping[str, Any]) -> str:

@@ -18,6 +18,7 @@ from coadapt.core.global_generators import (
     load_generator_states,
     seeded_generators,
 )
+from coadapt.core.ignored_payoffs import warn_of_ignored_payoffs
 from coadapt.core.parameters import Steps, WorldCount, checked
 from coadapt.core.policy import Policy, require_policy
 from coadapt.core.progress import Progress
@@ -113,6 +114,8 @@ def train(
         settings=settings,
         start_from=start_from,
     )
+    for one in run.worlds:
+        warn_of_ignored_payoffs(one, [])
     if out is None:
         return run.play(callback=callback, progress=progress)
     with TrainingFolder(out, run.identity) as folder:

@@ -10,7 +10,7 @@ from coadapt.baselines.planner import comparison, owner, subsidy, suite
 from coadapt.baselines.planner.search import find_baselines
 from coadapt.envs import ElFarol
 from coadapt.evaluation.statistics import interquartile_mean
-from coadapt.evaluation.suite import evaluation_seeds
+from coadapt.evaluation.suite import evaluation_seeds, select
 from coadapt.policies import PlannerTimetable
 
 
@@ -29,7 +29,7 @@ class Leaving(coadapt.Policy):
 def test_refinements_find_the_best_timetable_of_a_small_world():
     """A toll of 1 earns the planner 3. One of 2 earns it 5, and is a loss for the patrons."""
     bar = ElFarol(n_agents=2, capacity=2, max_cycles=8)
-    world = coadapt.with_planner(bar, Leaving(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
+    world = coadapt.with_planner(bar, Leaving(), levers={"toll": [0, 1, 2]}, cost_of_funds=2)
     found = find_baselines(world, runs=1, refinements=4, fields=["mean_population_reward"])
     assert found[suite.CONSTANT].action == 1
     tolls = coadapt.simulate(world, found[suite.TIMETABLE])["toll_level"].values[0]
@@ -39,14 +39,26 @@ def test_refinements_find_the_best_timetable_of_a_small_world():
 
 def test_the_search_imitates_a_planner_and_refuses_what_it_cannot_search():
     bar = ElFarol(n_agents=2, capacity=2, max_cycles=8)
-    world = coadapt.with_planner(bar, Leaving(), levers={"toll": [0, 1, 2]}, cost_of_funds=3)
+    world = coadapt.with_planner(bar, Leaving(), levers={"toll": [0, 1, 2]}, cost_of_funds=2)
     best = PlannerTimetable(actions=(2, 1, 2), cuts=(3, 7))
-    found = find_baselines(world, runs=1, refinements=0, fields=["attendance"], imitate=best)
+    found = find_baselines(world, runs=1, refinements=0, fields="attendance", imitate=best)
     assert found[suite.TIMETABLE].parameters == best.parameters
     with refuses("Did you mean 'attendance'"):
         find_baselines(world, runs=1, fields=["attendence"])
     with refuses("with_planner"):
         find_baselines(bar)
+
+
+def test_every_stored_baseline_fits_its_scenario():
+    for name, (_, world, _) in suite.SCENARIOS.items():
+        assert not any(one.incompatibility(world.seats) for one in suite.BASELINES[name].values())
+
+
+def test_the_scenarios_are_played_only_when_named():
+    assert not [name for name in select("ranked") if name.startswith("planner")]
+    assert "planner/toll" in select("planner/ranked")
+    with refuses("planner/subsidy: The actions of planner run from 0 to 4", "your own world"):
+        coadapt.evaluate(PlannerTimetable(actions=[9, 0]))
 
 
 def test_every_scenario_has_five_planners_in_under_150_kb():

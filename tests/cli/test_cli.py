@@ -28,6 +28,13 @@ def test_values_are_read_as_people_type_them():
     ]
     expected = {"a": 1, "b": 0.5, "c": True, "d": False, "long_name": "own_experience"}
     assert keywords(typed) == expected | {"e": {"250": 40}, "f": 1000}
+    nones = keywords(["a=None", 'b={c=[None,"None",6]}', 'd={3="choice(6,None)"}', "e=Nonesuch"])
+    assert list(nones.values()) == [
+        None,
+        {"c": [None, None, 6]},
+        {"3": "choice(6,None)"},
+        "Nonesuch",
+    ]
 
 
 def test_run_writes_a_summary_a_plot_the_data_and_a_gif(command, tmp_path):

@@ -135,7 +135,8 @@ def test_a_step_is_the_mean_of_its_rounds_less_the_cost_of_funds():
 
 
 @pytest.mark.parametrize(
-    ("objective", "reward"), [("societal_benefit", 4 + 0.1 * 2), ("population_reward", 0.5 + 0.05)]
+    ("objective", "reward"),
+    [("societal_benefit", 4 + 0.1 * 2), ("population_reward", 0.5 + 0.05), ("net_reward", 1.05)],
 )
 def test_revenue_counts_in_the_units_of_the_objective(objective, reward):
     bar = ElFarol(n_agents=4, capacity=4, max_cycles=2)
@@ -143,6 +144,23 @@ def test_revenue_counts_in_the_units_of_the_objective(objective, reward):
         bar, Fixed(), levers={"toll": [0, 0.5]}, objective=objective, cost_of_funds=0.1
     )
     assert simulate(planner, Fixed())["mean_reward"].values == pytest.approx(reward)
+
+
+@pytest.mark.parametrize("focal", [26, 20], ids=["alone", "with a background"])
+def test_by_default_a_subsidy_is_worth_only_what_it_changes(focal):
+    world = with_background(ECONOMY, Fixed(), 26 - focal, role="firm")
+    planner = with_planner(world, Fixed(), levers={"subsidy": [0, 1000]}, cost_of_funds=0.3)
+    without, paid = (simulate(planner, Fixed(action=action)) for action in (0, 1))
+    assert (spent := paid["spending"].sum().item() / 26) > 0
+    assert (paid - without)["mean_return"].item() == pytest.approx(-0.3 * spent)
+
+
+def test_the_populations_return_is_over_all_its_rounds():
+    planner = with_planner(PUB, StatelessQ(), levers={"toll": [0, 1]}, every=6)
+    alone = simulate(PUB, StatelessQ(), SEEDS)["mean_return"].values
+    runs = simulate(planner, NoIntervention(), SEEDS)
+    assert runs["population_return"].values == pytest.approx(alone)
+    assert runs["mean_return"].values == pytest.approx(alone / 6)
 
 
 @pytest.mark.parametrize(
@@ -255,15 +273,27 @@ def test_evaluate_compares_with_no_intervention_where_the_levels_allow_it():
 
 
 def test_a_study_sweeps_a_planner_and_the_world_inside(tmp_path):
-    world = {"name": "planner", "world": "el-farol", "n_agents": 20, "max_cycles": 12}
-    world |= {"population": ["GeneticAR", "PredictorPool"], "capacity": [8, "integers(10, 12)"]}
-    world |= {"levers": {"notice": ["None", 12]}, "objective": "societal_benefit", "every": 4}
-    study = {"seeds": 2, "world": world, "policy": {"name": "Fixed"}}
-    swept = coadapt.sweep(study, tmp_path, jobs=1).to_xarray()["mean_reward"]
+    (study := tmp_path / "study.toml").write_text("""
+        seeds = 2
+        policy = {name = "Fixed"}
+        [world]
+        name = "planner"
+        world = "el-farol"
+        n_agents = 20
+        max_cycles = 12
+        population = [{name = "StatelessQ", alpha = 0.9}, "PredictorPool"]
+        capacity = [8, "integers(10, 12)"]
+        levers = {notice = ["None", 12]}
+        objective = "societal_benefit"
+        every = 4
+    """)
+    swept = coadapt.sweep(study, tmp_path / "out", jobs=1).to_xarray()["mean_reward"]
     bar = ElFarol(n_agents=20, capacity=8, max_cycles=12, notice=12)
-    benefit = simulate(bar, PredictorPool(), range(2))["societal_benefit"].values
-    own = swept.isel(world_population=1, world_capacity=0).values
-    assert own == pytest.approx(benefit.reshape(2, 3, 4).mean(2))
+    named = {"StatelessQ(alpha=0.9)": StatelessQ(alpha=0.9), "PredictorPool": PredictorPool()}
+    for label, population in named.items():
+        benefit = simulate(bar, population, range(2))["societal_benefit"].values
+        own = swept.sel(world_population=label, world_capacity="8").values
+        assert own == pytest.approx(benefit.reshape(2, 3, 4).mean(2))
 
 
 def test_an_id_takes_a_preset_and_changes_to_it():
@@ -272,8 +302,8 @@ def test_an_id_takes_a_preset_and_changes_to_it():
     assert (world.max_cycles, world.cost_of_funds, world.world.integration_cost) == (10, 0.3, 120)
     tolls = gymnasium.make("coadapt/planner-v0", preset="toll").unwrapped.world
     assert tolls.seats.game.actions[1] == "toll=0.4"
-    with refuses("max_episode_steps", "after 5 steps"):
-        gymnasium.make("coadapt/planner-v0", max_episode_steps=50)
+    small = gymnasium.make("coadapt/planner-v0", max_episode_steps=20, size_factor=2).unwrapped
+    assert (small.world.max_cycles, len(small.world.world.seats)) == (20, 26)
     with refuses("Did you mean 'notice'"):
         gymnasium.make("coadapt/planner-v0", preset="notices")
 
@@ -307,12 +337,45 @@ def test_a_users_lever_serves_a_planner_and_a_schedule_beside_the_levers_inside(
     assert (planned["spending"] == -planned["fee_level"] * planned["attendance"]).all()
 
 
-def test_a_lever_that_its_episode_does_not_keep_is_refused():
-    class Forgetful(Doubling):
-        fee: Annotated[Real, coadapt.Lever()] = 0.0
+def charged(fee_of):
+    """A new class, whose episode charges `fee_of(episode)`."""
+
+    class Charging(coadapt.EpisodeWrapper):
+        rounds = 0
+
+        def advance(self, actions):
+            self.rounds += 1
+            step = super().advance(actions)
+            return step._replace(rewards=step.rewards - np.reshape(fee_of(self), (-1, 1)) * actions)
+
+    class Own(Charged):
+        def start(self, streams):
+            episode = Charging(self, self.world.start(streams))
+            episode.levers = coadapt.Levers(self, len(streams))
+            return episode
+
+    return Own
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda cls: with_planner(cls(PUB), Fixed(), levers={"fee": [0, 1]}),
+        lambda cls: simulate(cls(PUB, schedule={3: {"fee": 1}}), Fixed()),
+        lambda cls: with_draws(cls(PUB), schedule={Integers(1, 3): {"fee": 1}}),
+    ],
+    ids=["planner", "schedule", "drawn schedule"],
+)
+def test_a_lever_that_its_episode_does_not_obey_is_refused(use):
+    class Forgetful(Charged):
+        start = Doubling.start
 
     with refuses("fee", "self.levers = coadapt.Levers"):
-        simulate(with_planner(Forgetful(PUB), Fixed(), levers={"fee": [0, 1]}), Fixed())
+        use(Forgetful)
+    with refuses("lever fee of Own does nothing", "world.fee"):
+        use(charged(lambda episode: episode.wrapper.fee))
+    use(charged(lambda episode: episode.levers["fee"] if episode.rounds == 24 else 0))
+    use(charged(lambda episode: episode.levers["fee"] if episode.rounds > 24 else 0))
 
 
 def test_a_subclass_that_changes_a_default_keeps_the_lever():
@@ -370,6 +433,8 @@ def test_a_bad_lever_or_level_is_explained(world, keywords, words):
         (lambda: FeedbackRule(actions=[0, 1, 0], cuts=[2, 1]), ["must rise"]),
         (lambda: simulate(subsidiser(), FeedbackRule(field="users")), ["only user_share"]),
         (lambda: simulate(subsidiser(), FeedbackRule(actions=[2, 0])), ["from 0 to 1"]),
+        (lambda: simulate(subsidiser(), PlannerTimetable(cuts=[6])), ["step 6 never", "has 6"]),
+        (lambda: simulate(subsidiser(), FeedbackRule(field="user_share", cuts=[6])), ["0 to 1"]),
     ],
 )
 def test_other_mistakes_are_explained(make, words):
@@ -394,6 +459,23 @@ def test_the_rules_change_action_at_their_cuts():
     ]
 
 
+@pytest.mark.parametrize(("record", "cut"), [("attendance", 11), ("population_reward", -3)])
+def test_a_feedback_rule_cuts_a_record_in_its_own_units(record, cut):
+    world = with_planner(PUB.replace(home_payoff=-7), CoinFlip(), levers={"toll": [0, 1]})
+    runs = simulate(world, FeedbackRule(field=f"mean_{record}", actions=[0, 1], cuts=[cut]))
+    tolled = runs["toll_level"].values[0, 1:]
+    assert 0 < tolled.mean() < 1
+    assert (tolled == (runs[record].values[0, :-1] >= cut)).all()
+
+
+def test_its_pictures_count_steps_and_show_its_levers():
+    env = coadapt.to_gymnasium(world := subsidiser(), render_mode="ansi")
+    env.reset(seed=0)
+    env.step(1)
+    assert env.render().startswith("Technology uptake, step 1")
+    assert world.display.panels == ("subsidy_level", "spending")
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -404,6 +486,10 @@ def test_the_rules_change_action_at_their_cuts():
         (lambda: simulate(PUB.replace(schedule={3: {"toll": 1}}), GA), "ignores toll"),
         (lambda: simulate(with_draws(PUB, toll=Uniform(0, 1)), GA), "ignores toll"),
         (lambda: simulate(with_background(PUB.replace(toll=1), GA, 19), UCB()), "GeneticAR"),
+        (
+            lambda: coadapt.train(with_background(PUB.replace(toll=1), GA, 19), UCB(), steps=9),
+            "GeneticAR",
+        ),
     ],
 )
 def test_a_payoff_that_the_agents_ignore_draws_a_warning(make, message):

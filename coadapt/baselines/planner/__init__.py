@@ -1,5 +1,6 @@
 """The entry in the registry of every world that `with_planner` makes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from coadapt.baselines.planner import suite
@@ -17,7 +18,16 @@ def _world_named(given: Any) -> dict[str, Any]:
 
 
 def _population_named(given: Any) -> dict[str, Any]:
-    return {"population": resolve_policy(given) if isinstance(given, str) else given}
+    return {"population": _population(given)}
+
+
+def _population(given: Any) -> Any:
+    """From a name, a table with a `name` and parameters, or a table of either by role."""
+    if not isinstance(given, Mapping):
+        return resolve_policy(given) if isinstance(given, str) else given
+    if "name" in given:
+        return resolve_policy(given["name"], {k: v for k, v in given.items() if k != "name"})
+    return {role: _population(one) for role, one in given.items()}
 
 
 register_world(

@@ -12,6 +12,7 @@ from coadapt.core.arrays import Floats
 from coadapt.core.errors import UsageError
 from coadapt.core.names import look_up
 from coadapt.core.parameters import Count, Whole, checked
+from coadapt.core.planner import as_shown, in_own_units
 from coadapt.core.policy import Policy
 from coadapt.core.simulation import begin, play, seat_returns, simulate
 from coadapt.core.streams import Streams
@@ -35,7 +36,7 @@ def find_baselines(
     *,
     runs: int = 64,
     refinements: int = 10,
-    fields: Sequence[str] | None = None,
+    fields: str | Sequence[str] | None = None,
     imitate: Policy | None = None,
 ) -> dict[str, Policy]:
     """By name, the constant, the timetable and the feedback rule with the highest mean return.
@@ -50,7 +51,8 @@ def find_baselines(
         fields: Those that a feedback rule may read. By default, all.
         imitate: A trained planner. What it did in some episodes is tried as timetables too.
     """
-    return Search(world, runs, refinements).baselines(fields, imitate)
+    names = [fields] if isinstance(fields, str) else fields
+    return Search(world, runs, refinements).baselines(names, imitate)
 
 
 class Search:
@@ -104,7 +106,13 @@ class Search:
         return self._refined(grid, new_cut)
 
     def _feedback(self, usual: int, ranges: Ranges) -> Policy:
-        """It starts from single cuts, and from ladders through all the actions."""
+        """It starts from single cuts, and from ladders through all the actions. Cuts are placed
+        on the scale of the observation, which is logarithmic for large records."""
+        game = self._world.seats.game
+
+        def cut_at(field: str, shown: float) -> float:
+            return in_own_units(game, field, round(float(shown), 3))
+
         pairs = [pair for pair in itertools.permutations(self._actions, 2) if usual in pair]
         shapes: list[tuple[Any, Any]] = [(pair, [share]) for pair in pairs for share in _FIRST_CUTS]
         even = np.arange(1, len(self._actions)) / len(self._actions)
@@ -114,7 +122,7 @@ class Search:
             FeedbackRule(field=name, actions=actions, cuts=cuts)
             for name, (low, high) in ranges.items()
             for actions, shares in shapes
-            if len(set(cuts := tuple(round(low + x * (high - low), 3) for x in shares)))
+            if len(set(cuts := tuple(cut_at(name, low + x * (high - low)) for x in shares)))
             == len(cuts)
         ]
         if not grid:
@@ -123,14 +131,16 @@ class Search:
         def new_cut(rule: Any, near: Any) -> float:
             low, high = ranges[rule.field]
             if near is None:
-                return round(self._rng.uniform(low, high), 3)
-            return round(float(near + self._rng.normal(0, (high - low) / 12)), 3)
+                return cut_at(rule.field, self._rng.uniform(low, high))
+            shown = as_shown(game, rule.field, near).round(3)
+            return cut_at(rule.field, shown + self._rng.normal(0, (high - low) / 12))
 
         return self._refined(grid, new_cut)
 
     def _race(self, candidates: Iterable[Policy]) -> Any:
         """Successive halving: the best quarter go on to four times as many seeds."""
-        left = list({repr(one): one for one in candidates}.values())
+        able = (one for one in candidates if not one.incompatibility(self._world.seats))
+        left = list({repr(one): one for one in able}.values())
         for count in (max(len(self._seeds) // share, 1) for share in (16, 4, 1)):
             left.sort(key=functools.partial(self.mean_return, count=count), reverse=True)
             del left[max(len(left) // 4, _FINALISTS) :]
@@ -168,7 +178,7 @@ class Search:
             return rule.replace(
                 cuts=[cuts[i] for i in kept], actions=[actions[0], *(actions[i + 1] for i in kept)]
             )
-        except UsageError:  # the cuts are out of order, or out of the episode
+        except UsageError:  # the cuts are out of order, or past the period
             return None
 
     def _imitations(self, policy: Policy) -> list[Stages]:
