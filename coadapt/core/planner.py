@@ -94,7 +94,7 @@ class Planner(WorldWrapper):
     cost_of_funds: Annotated[NonNegative, "What it loses for each unit that it spends."] = 0.0
 
     max_cycles = property(lambda self: self.world.max_cycles // self.every)  # type: ignore[misc]
-    _rounds_in_a_step = property(lambda self: self.every)  # type: ignore[assignment]
+    _rounds_in_a_step = property(lambda self: self.every)
     _keeps_draws_inside = True
     __setattr__ = refuse_assignment
 

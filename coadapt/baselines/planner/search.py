@@ -132,7 +132,7 @@ class Search:
             low, high = ranges[rule.field]
             if near is None:
                 return cut_at(rule.field, self._rng.uniform(low, high))
-            shown = as_shown(game, rule.field, near).round(3)
+            shown = float(as_shown(game, rule.field, near).round(3))
             return cut_at(rule.field, shown + self._rng.normal(0, (high - low) / 12))
 
         return self._refined(grid, new_cut)
