@@ -34,3 +34,5 @@ class Cues(NamedTuple):
     size: int
     compute: Callable[[Recalled], ArrayLike]
     """Called once in each round. It gives (W, n, size), or (W, 1, size) for all seats alike."""
+    instead_of: tuple[str, ...] = ()
+    """Announced rules that the networks read only by way of these cues."""

@@ -34,7 +34,8 @@ class Signal:
 
 
 def with_signal_cues(others: Cues | None) -> Cues:
-    return Cues(_N_CUES + (others.size if others else 0), functools.partial(_after, others))
+    size, instead_of = (others.size, others.instead_of) if others else (0, ())
+    return Cues(size + _N_CUES, functools.partial(_after, others), instead_of)
 
 
 def _after(others: Cues | None, recalled: Recalled) -> Floats:

@@ -21,7 +21,7 @@ import numpy as np
 from coadapt.core.arrays import Actions, Features, Indices
 from coadapt.core.compiled import kernel
 from coadapt.core.extras import require_extra
-from coadapt.core.parameters import NonNegative, Positive, Probability
+from coadapt.core.parameters import Flag, NonNegative, Positive, Probability
 from coadapt.policies.neural.stack import Architecture
 from coadapt.training.networks import NetworkTrainer, Rollout
 from coadapt.training.networks.rollout import Chunk
@@ -31,14 +31,19 @@ require_extra("torch", "torch")
 
 import torch
 
+_REWARD_WEIGHT = np.float32(0.5)  # of the predicted rewards' squared error, in the actors' loss
+
 
 class IPPO(NetworkTrainer):
     """Independent PPO (de Witt et al. 2020): each critic sees only what its actor sees."""
+
+    can_predict_rewards = True
 
     gamma: Annotated[Probability, "The discount."] = 0.9
     gae_lambda: Annotated[Probability, "Of generalised advantage estimation."] = 0.9
     clip_range: Annotated[Positive, "How far from 1 a probability ratio may pay."] = 0.2
     ent_coef: Annotated[NonNegative, "The weight of the entropy bonus."] = 0.003
+    ent_coef_decay: Annotated[Flag, "Lower it in a straight line toward 0."] = False
 
     def critics(self, actor: Architecture, n_state: int) -> Mapping[str, Architecture]:
         return {"critics": dataclasses.replace(actor, n_outputs=1)}
@@ -68,22 +73,30 @@ class IPPO(NetworkTrainer):
     def _train_actors(
         self, rollout: Rollout, chunk: Chunk, batches: Sequence[Indices], advantages: Features
     ) -> Losses:
-        played = chunk.take(rollout.actions), chunk.take(rollout.probs), advantages
+        actions, own_rewards = chunk.take(rollout.actions), chunk.take(rollout.own_rewards)
+        played = actions, chunk.take(rollout.probs), advantages, self.clip_range
+        ent_coef, figures = self.ent_coef * (1 - self._progress * self.ent_coef_decay), {}
         for samples in batches:
-            logits, rows = chunk.forward("actors", samples)
+            outputs, rows = chunk.forward("actors", samples)
+            logits, predicted = outputs.detach().tensor_split([self._seats.game.n_actions], 1)
             log_probs = logits.log_softmax(1)
-            now, clip = log_probs.detach(), self.clip_range
             gradient, loss, entropy, clipped = actor_loss(
-                now.numpy(), now.exp().numpy(), rows, samples, *played, clip, self.ent_coef
+                log_probs.numpy(), log_probs.exp().numpy(), rows, samples, *played, ent_coef
             )
-            log_probs.backward(torch.from_numpy(gradient))  # type: ignore[no-untyped-call]
+            if self.predict_rewards:
+                slopes, figures["reward_loss"] = squared_error(
+                    predicted.numpy(), rows, samples, actions, own_rewards
+                )
+                gradient = np.concatenate([gradient, _REWARD_WEIGHT * slopes], 1)
+            outputs.backward(torch.from_numpy(gradient))  # type: ignore[no-untyped-call]
             chunk.optimisers["actors"].step(self.rate_now)
-        return {"policy_loss": loss, "entropy": entropy, "clip_fraction": clipped}
+        return {"policy_loss": loss, "entropy": entropy, "clip_fraction": clipped, **figures}
 
     def _train_critics(self, chunk: Chunk, batches: Sequence[Indices], returns: Features) -> Losses:
+        only = np.zeros(returns.shape, np.int64)  # a critic has one output
         for samples in batches:
             values, rows = chunk.forward("critics", samples)
-            gradient, loss = value_loss(values.detach().numpy(), rows, samples, returns)
+            gradient, loss = squared_error(values.detach().numpy(), rows, samples, only, returns)
             values.backward(torch.from_numpy(gradient))  # type: ignore[no-untyped-call]
             chunk.optimisers["critics"].step(self.rate_now)
         return {"value_loss": loss}
@@ -120,7 +133,7 @@ def actor_loss(
     clip_range: float,
     ent_coef: float,
 ) -> tuple[Features, float, float, float]:
-    """The gradient of `policy_loss - ent_coef * entropy` with respect to `log_probs` (G, K, U).
+    """The gradient of `policy_loss - ent_coef * entropy` with respect to the logits (G, K, U).
 
     Also those two figures and the share of clipped samples, as means over the networks.
     """
@@ -147,6 +160,15 @@ def actor_loss(
             policy_loss -= min(gain, clipped_gain)
             gradient[g, action, row] -= gain * (gain <= clipped_gain)
             clipped += abs(ratio - 1) > clip_range
+
+        # So far it is with respect to `log_probs`. This takes it back through the softmax.
+        totals = np.zeros(n_rows, np.float32)
+        for action in range(n_actions):
+            for row in range(n_rows):
+                totals[row] += gradient[g, action, row]
+        for action in range(n_actions):
+            for row in range(n_rows):
+                gradient[g, action, row] -= probs[g, action, row] * totals[row]
     return gradient, policy_loss / n_networks, entropy / n_networks, clipped / n_networks / size
 
 
@@ -163,14 +185,16 @@ def _mean_and_sd(values: Features, samples: Indices) -> tuple[float, float]:
 
 
 @kernel
-def value_loss(
-    values: Features, rows: Indices, samples: Indices, returns: Features
+def squared_error(
+    outputs: Features, rows: Indices, samples: Indices, which: Actions, targets: Features
 ) -> tuple[Features, float]:
-    """The gradient of the mean squared error with respect to `values` (G, 1, U), and its mean."""
-    gradient, loss, share = np.zeros_like(values), 0.0, 1 / len(samples)
-    for g in range(len(values)):
+    """The gradient of the mean squared error with respect to `outputs` (G, K, U), and its mean.
+    `which` says which of the K outputs each sample's target is for."""
+    gradient, loss, share = np.zeros(outputs.shape, np.float32), 0.0, 1 / len(samples)
+    for g in range(len(outputs)):
         for i in range(len(samples)):
-            error = values[g, 0, rows[i]] - returns[g, samples[i]]
+            k = which[g, samples[i]]
+            error = outputs[g, k, rows[i]] - targets[g, samples[i]]
             loss += share * error**2
-            gradient[g, 0, rows[i]] += 2 * share * error
-    return gradient, loss / len(values)
+            gradient[g, k, rows[i]] += 2 * share * error
+    return gradient, loss / len(outputs)

@@ -52,10 +52,12 @@ def test_losses_by_hand():
     assert not gradient.any()
     gradient, loss, *_ = actor_loss(logits, [[0, 1, 1]], [[0.5] * 3], [[1, 3, 5]])
     assert loss == pytest.approx((1.5 - 0.5) / 3)
-    assert gradient[0] == pytest.approx(np.array([[1.5, 0, 0], [0, 0, -0.5]]) / 3)
-    both = np.arange(2)
-    gradient, loss = ppo.value_loss(np.float32([[[1, 2]]]), both, both, np.float32([[0, 5]]))
-    assert (loss, gradient.ravel().tolist()) == (5, [1, -3])
+    # A logit moves its own action's log-probability by 1 - p, and the other's by -p.
+    by_first_logit = np.array([1.5 * 0.25, 0, 0.5 * 0.75]) / 3
+    assert gradient[0] == pytest.approx(np.array([by_first_logit, -by_first_logit]))
+    outputs, both = np.float32([[[1, 9], [9, 2]]]), np.arange(2)
+    gradient, loss = ppo.squared_error(outputs, both, both, both[None], np.float32([[0, 5]]))
+    assert (loss, gradient[0].tolist()) == (5, [[1, 0], [0, -3]])
 
 
 def test_the_gradients_are_those_of_the_losses_in_plain_pytorch():
@@ -76,9 +78,9 @@ def test_the_gradients_are_those_of_the_losses_in_plain_pytorch():
 
     batch = rows.numpy(), samples.numpy()
     gradient, *_ = actor_loss(logits, actions, old_probs, advantages, *batch, ent_coef=0.3)
-    (ours,) = torch.autograd.grad(logits.log_softmax(1), logits, torch.from_numpy(gradient))
-    torch.testing.assert_close(ours, logits.grad)
-    gradient, _ = ppo.value_loss(values.detach().numpy(), *batch, returns.numpy())
+    torch.testing.assert_close(torch.from_numpy(gradient), logits.grad)
+    only = np.zeros((3, 50), int)
+    gradient, _ = ppo.squared_error(values.detach().numpy(), *batch, only, returns.numpy())
     torch.testing.assert_close(torch.from_numpy(gradient), values.grad)
 
 
@@ -104,8 +106,8 @@ def test_advantages_and_losses_are_sb3s_on_the_same_data():
     taken = (part.reshape(1, -1) for part in (buffer.actions, np.exp(buffer.log_probs), advantages))
     _, policy_loss, entropy, clipped = actor_loss(logits, *taken)
     predicted, returns = model.policy.predict_values(rows).detach(), advantages + values[:-1]
-    _, value_loss = ppo.value_loss(
-        predicted.numpy().T[None], everyone, everyone, returns.reshape(1, -1)
+    _, value_loss = ppo.squared_error(
+        predicted.numpy().T[None], everyone, everyone, 0 * everyone[None], returns.reshape(1, -1)
     )
     model.train()
     names = ("policy_gradient_loss", "entropy_loss", "value_loss", "clip_fraction")

@@ -45,6 +45,9 @@ class NetworkSettings(Parameters):
     recurrent: Annotated[Flag, "Put a GRU after them, trained through each rollout."] = False
     memory: Annotated[Flag, "Add running statistics of the seat's past, and the rules."] = False
     normalize_observations: Annotated[Flag, "By each network's running mean and SD."] = False
+    predict_rewards: Annotated[
+        Flag, "The actors also learn to predict the seat's own reward for each action."
+    ] = False
 
     @property
     def network_settings(self) -> dict[str, Any]:
@@ -55,8 +58,9 @@ class NetworkSettings(Parameters):
         return layout_with_memory(game, rules) if self.memory else game.layout
 
     def architecture(self, game: Game, rules: RuleRanges) -> Architecture:
-        size = self.inputs(game, rules).size
-        return Architecture(size, self.hidden, game.n_actions, self.activation, self.recurrent)
+        """An actor has an output for each action, and then any predicted rewards."""
+        size, n_outputs = self.inputs(game, rules).size, game.n_actions * (1 + self.predict_rewards)
+        return Architecture(size, self.hidden, n_outputs, self.activation, self.recurrent)
 
 
 class Actors:
@@ -74,7 +78,8 @@ class Actors:
             memory = self.memories[block.name]
             inputs = inputs_of(observation.take(block.positions), block)
             rows = torch.from_numpy(normalise(inputs.rows) if normalise else inputs.rows)
-            logits, self.memories[block.name] = stack(rows, memory, None, inputs.row_of_sample)
+            outputs, self.memories[block.name] = stack(rows, memory, None, inputs.row_of_sample)
+            logits = outputs if outputs.shape[1] == n_actions else outputs[:, :n_actions]
             if self._sample:
                 by_row = logits.softmax(1).numpy().swapaxes(1, 2)
             else:

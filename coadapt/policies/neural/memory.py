@@ -39,8 +39,9 @@ def _rules_of(game: Game, n_seats: int) -> dict[str, float]:
 def varying_rules(seats_by_world: Sequence[Seats]) -> RuleRanges:
     """Nothing can be learned about a rule that is the same in all the training worlds."""
     tables = [_rules_of(seats.game, len(seats)) for seats in seats_by_world]
-    common = sorted(set(tables[0]).intersection(*tables))
-    values = {name: [table[name] for table in tables] for name in common}
+    cues = seats_by_world[0].game.cues
+    read = set(tables[0]).intersection(*tables).difference(cues.instead_of if cues else ())
+    values = {name: [table[name] for table in tables] for name in sorted(read)}
     return {k: np.array([min(v), max(v)]) for k, v in values.items() if min(v) < max(v)}
 
 

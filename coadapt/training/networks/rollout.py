@@ -103,6 +103,8 @@ class Rollout(NamedTuple):
     """(T, W, n): the probability with which each of those actions was taken."""
     rewards: Tensor
     """(T, W, n), mixed by `team_spirit` and divided by the game's `reward_scale`."""
+    own_rewards: Tensor
+    """The same, unmixed."""
 
     def predict(self, kind: str = "actors") -> Tensor:
         """The outputs (T + 1, W, n, K) before each round and after the last, without gradients."""

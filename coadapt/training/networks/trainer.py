@@ -38,6 +38,8 @@ class NetworkTrainer(NetworkSettings, Trainer):
 
     greedy: ClassVar[bool] = False
     """Whether the actors take the action with the highest output. Otherwise outputs are logits."""
+    can_predict_rewards: ClassVar[bool] = False
+    """Whether `learn` trains the further outputs that `predict_rewards` gives the actors."""
 
     n_steps: Annotated[Count, "Rounds in a rollout. The end of an episode cuts one short."] = 10
     n_epochs: Annotated[Count, "Passes over each rollout."] = 1
@@ -102,6 +104,8 @@ class NetworkTrainer(NetworkSettings, Trainer):
         return Budget(n_worlds, int(np.clip(48e6 / n_worlds / len(seats), 5000, 15_000)))
 
     def start(self, setup: Setup) -> None:
+        if self.predict_rewards and not self.can_predict_rewards:
+            raise UsageError(f"{type(self).__name__} has no loss for predict_rewards. IPPO has.")
         self._setup, self._trained_on = setup, setup.trained_on
         self._n_networks = count = self._trained_on.n_networks(self.networks)
         self._rules = varying_rules(setup.seats_by_world) if self.memory else {}
@@ -216,11 +220,12 @@ class NetworkTrainer(NetworkSettings, Trainer):
         arrays = {name: np.concatenate(rounds) for name, rounds in self._rounds.items()}
         actions, probs, rewards = arrays["actions"], arrays["probs"], arrays["rewards"]
         taken = probs.take(np.arange(actions.size) * probs.shape[2] + actions.ravel())
+        mixed = rewards
         if self.team_spirit:
-            rewards = rewards + self.team_spirit * (rewards.mean(1, keepdims=True) - rewards)
+            mixed = rewards + self.team_spirit * (rewards.mean(1, keepdims=True) - rewards)
         shape = -1, self._setup.n_worlds, len(self._seats)
-        rewards = (rewards.reshape(shape) / reward_scales).astype(np.float32)
-        played = [torch.from_numpy(array.reshape(shape)) for array in (actions, taken, rewards)]
+        scaled = ((x.reshape(shape) / reward_scales).astype(np.float32) for x in (mixed, rewards))
+        played = [torch.from_numpy(array.reshape(shape)) for array in (actions, taken, *scaled)]
         return Rollout({b.block.name: self._chunks(b, arrays) for b in self._playing}, *played)
 
     def _chunks(self, learners: Learners, arrays: Arrays) -> list[Chunk]:
