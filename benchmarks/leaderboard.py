@@ -1,18 +1,16 @@
-"""Rewrites the leaderboards' data and their page: python benchmarks/leaderboard.py [FOLDER]
+"""Rewrites the leaderboards' data and their page: python benchmarks/leaderboard.py [WORLD…]
 
-The networks are those that ship. Other trainings and all runs are kept in FOLDER, by default
-results/leaderboard, and the same command resumes from there. After a change to a built-in policy or
-world, give it an empty folder.
+The networks are those that ship. Other trainings and all runs are kept in results/leaderboard, and
+the same command resumes from there. After a change to a built-in policy or world, delete it.
 """
 
-import sys
 from importlib.metadata import version
 from pathlib import Path
 
 import joblib
 import numpy as np
 from leaderboard_page import AT_THE_BAR, write_page
-from networks import trained
+from networks import chosen_worlds, trained
 from open_loop import probes
 
 import coadapt
@@ -25,7 +23,6 @@ from coadapt.evaluation.statistics import interquartile_mean
 from coadapt.evaluation.suite import evaluation_seeds
 from coadapt.policies import Fixed, Rota
 from coadapt.policies.catalogue import POLICIES
-from coadapt.registry import entries_with_leaderboard
 
 TRAINED_AT_THE_BAR = {
     "Rota(patience=2000), trained": (Rota(patience=2000), {}),
@@ -98,6 +95,6 @@ def write_board(entry, folder):
 
 
 if __name__ == "__main__":
-    for entry in entries_with_leaderboard():
-        write_board(entry, Path(sys.argv[1] if sys.argv[1:] else "results/leaderboard", entry.name))
+    for entry in chosen_worlds():
+        write_board(entry, Path("results/leaderboard", entry.name))
     write_page()

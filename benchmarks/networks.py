@@ -1,7 +1,7 @@
-"""Retrains the networks that ship: python benchmarks/networks.py [FOLDER]
+"""Retrains the networks that ship: python benchmarks/networks.py [WORLD…]
 
-The trainings are kept in FOLDER, by default results/networks, and the same command resumes from
-there. Afterwards, run anchors.py and leaderboard.py.
+The trainings are kept in results/networks, and the same command resumes from there. Afterwards,
+run anchors.py, rules.py and leaderboard.py.
 """
 
 import io
@@ -14,7 +14,7 @@ from coadapt.evaluation.benchmark import plan, train_planned
 from coadapt.evaluation.budgets import LIMITS
 from coadapt.evaluation.pretrained import write_pretrained
 from coadapt.jobs.workers import count_of
-from coadapt.registry import entries_with_leaderboard
+from coadapt.registry import entries_with_leaderboard, find_world
 from coadapt.training.ppo import IPPO
 
 TRAININGS = 5
@@ -68,9 +68,14 @@ def _bare_model(content):
     return file.getvalue()
 
 
-def main(folder):
-    for entry in entries_with_leaderboard():
-        networks = trained(recipes_for(entry), entry, folder / entry.name)
+def chosen_worlds():
+    """Those that the command names, or all that have a leaderboard."""
+    return list(map(find_world, sys.argv[1:])) or entries_with_leaderboard()
+
+
+def main():
+    for entry in chosen_worlds():
+        networks = trained(recipes_for(entry), entry, Path("results/networks", entry.name))
         # The first keeps its critics, since it is the usual warm start.
         networks |= {name: list(map(for_playing, networks[name])) for name in list(networks)[1:]}
         write_pretrained(entry, networks)
@@ -78,4 +83,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if sys.argv[1:] else "results/networks"))
+    main()

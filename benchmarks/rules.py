@@ -1,10 +1,14 @@
-"""Tunes the short rules on validation, into each world's rules.json: python benchmarks/rules.py"""
+"""Tunes the short rules on validation, into each world's rules.json.
+
+python benchmarks/rules.py [WORLD…]
+"""
 
 import json
 import math
 
 import numpy as np
 from joblib import Parallel, delayed
+from networks import chosen_worlds
 
 from coadapt import simulate
 from coadapt.baselines.ranking import RULES
@@ -13,7 +17,7 @@ from coadapt.evaluation.leaderboard import rounded
 from coadapt.evaluation.statistics import interquartile_mean
 from coadapt.evaluation.suite import validation_seeds
 from coadapt.policies import Threshold
-from coadapt.registry import entries_with_leaderboard, find_world
+from coadapt.registry import find_world
 
 RUNGS = (8, 30, 100)  # episodes, after each of which the best quarter go on
 
@@ -60,7 +64,7 @@ def candidates(scenarios):
 
 
 if __name__ == "__main__":
-    for entry in entries_with_leaderboard():
+    for entry in chosen_worlds():
         kinds = sorted({type(rule).__name__ for rule in candidates(entry.validation.values())})
         rows = Parallel(n_jobs=-1)(delayed(tune)(entry.name, kind) for kind in kinds)
         best_first = sorted(zip(kinds, rows, strict=True), key=lambda x: -x[1]["validation_score"])

@@ -76,12 +76,16 @@ def test_the_seats_lasting_numbers_are_spread_evenly_and_dealt_anew_for_each_see
 
 
 def test_it_reads_the_rules_that_varied_in_training_each_replicate_its_own():
-    rules = varying_rules([bar.seats for bar in BARS])
-    assert list(rules) == ["capacity", "n_agents", "share of the seats"]
-    games = [bar.seats.game for bar in (*BARS, ElFarol(n_agents=4000, capacity=1))]
-    observation = games[0].layout.observe(3, 4, attendance=0, last_action=0, last_reward=0)
-    inputs = Memory(games, 4, rules, Streams(range(3))).recall(observation).shared
-    assert inputs[:, -3:].tolist() == [[-1, -1, 1], [1, 1, -1], [-1, 1, -1]]
+    games = [dataclasses.replace(GAME, rules={"size": size, "fee": 1}) for size in (3, 40, 4000)]
+    rules = varying_rules([games[0].all_seats(), games[1].all_seats().take([0])])
+    assert list(rules) == ["share of the seats", "size"]
+    observation = LAYOUT.observe(3, 1, price=0, past=0, mine=0)
+    inputs = Memory(games, 1, rules, Streams(range(3))).recall(observation).shared
+    assert inputs[:, -2:].tolist() == [[-1, -1], [-1, 1], [-1, 1]]
+
+
+def test_a_bars_size_and_capacity_reach_the_networks_only_as_shares():
+    assert list(varying_rules([bar.seats for bar in BARS])) == ["share of the seats"]
 
 
 @pytest.mark.parametrize("worlds", WORLDS.values(), ids=WORLDS)

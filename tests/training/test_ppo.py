@@ -253,6 +253,35 @@ def test_team_spirit_turns_a_dilemma_into_a_common_task(team_spirit, defects):
     )
 
 
+def test_an_actor_predicts_its_own_reward_for_each_action_and_not_the_teams():
+    game = MatrixGame(DILEMMA)
+    settings = {"predict_rewards": True, "team_spirit": 1, "ent_coef": 5}  # to try both
+    policy = coadapt.train(game, steps=40_000, settings=settings).policy
+    weights = torch.from_numpy(policy.state_dict()["actors"])
+    actor = Stack(policy.architecture(game.seats.game, {}), weights)
+    logits, predicted = actor(torch.eye(2)[None])[0][0].mean(1).chunk(2)
+    against_itself = np.dot(DILEMMA, logits.softmax(0).numpy())
+    assert predicted.tolist() == pytest.approx(against_itself.tolist(), abs=0.1)
+
+
+def test_an_algorithm_with_no_loss_for_predicted_rewards_refuses_them():
+    with refuses("PQN has no loss for predict_rewards"):
+        coadapt.train(BAR, "PQN", settings={"predict_rewards": True}, steps=100)
+
+
+def test_an_entropy_bonus_that_decays_lets_the_policy_settle():
+    def entropies(decay):
+        statuses, settings = [], {"ent_coef": 1, "ent_coef_decay": decay}
+        coadapt.train(
+            MatrixGame(DILEMMA), steps=40_000, settings=settings, callback=statuses.append
+        )
+        return [v for one in statuses for k, v in (one.losses or {}).items() if "entropy" in k]
+
+    steady, decayed = entropies(False), entropies(True)
+    assert decayed[0] == steady[0]
+    assert decayed[-1] < steady[-1] / 2
+
+
 def test_mappo_trains_in_worlds_whose_states_differ_in_size():
     larger = coadapt.with_background(BAR.replace(n_agents=30), Fixed(), focal=20)
     fewer = BAR.replace(n_agents=5)
