@@ -80,8 +80,9 @@ HELD_OUT = {
 }
 
 _PPO = {"memory": True, "predict_rewards": True, "hidden": (48, 48), "team_spirit": 0.97}
-_PPO |= {"gamma": 0.8, "gae_lambda": 1, "ent_coef": 0.006, "ent_coef_decay": True, "n_steps": 20}
-_PPO |= {"learning_rate": 0.002, "n_minibatches": 32, "n_worlds": 256, "steps": 40_000_000}
+_PPO |= {"gamma": 0.86, "gae_lambda": 0.92, "ent_coef": 0.006, "ent_coef_decay": True}
+_PPO |= {"learning_rate": 0.002, "n_steps": 20, "n_minibatches": 32}
+_PPO |= {"n_worlds": 256, "steps": 40_000_000}
 _PQN = {"memory": True, "hidden": (48, 48), "n_worlds": 32, "steps": 2_000_000}
 TUNED = {"IPPO": _PPO, "MAPPO": _PPO, "PQN": _PQN}
 """What `benchmark` gives each algorithm. They were chosen in the validation scenarios."""
