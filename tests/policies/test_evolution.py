@@ -16,7 +16,7 @@ from coadapt.core.scenario import last_rounds
 from coadapt.envs import ElFarol
 from coadapt.policies import EvolutionaryProgramme, GeneticAR
 from coadapt.policies.el_farol import evolution
-from coadapt.policies.simd import WIDTH, load, store
+from coadapt.policies.el_farol.simd import WIDTH, load, store
 
 
 class SlowStream:

@@ -209,11 +209,7 @@ def test_each_network_descends_the_mean_over_its_own_seats(monkeypatch):
 
     for networks in ("shared", "role", "agent"):
         gradients = []
-
-        def note(weights, mean, square, gradient, scales, *_, to=gradients):
-            to.extend(torch.from_numpy(gradient * scales[:, None]))
-
-        monkeypatch.setattr(learners, "_adam", note)
+        monkeypatch.setattr(learners, "adam", lambda _, g, *a, to=gradients, **k: to.extend(g[0]))
         coadapt.train(ECONOMY, Lower(networks=networks, max_grad_norm=1e6), steps=130, n_worlds=1)
         # The last weight is the bias of that output.
         assert torch.stack(gradients)[:, -1].numpy() == pytest.approx(1)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coadapt.core.compiled import inlined, kernel, stage
-from coadapt.policies.simd import (
+from coadapt.policies.el_farol.simd import (
     WIDTH,
     absolute,
     floats,

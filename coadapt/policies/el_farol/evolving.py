@@ -18,7 +18,7 @@ from coadapt.core.seats import Seats
 from coadapt.core.streams import Streams
 from coadapt.policies.el_farol.attendance_history import AttendanceHistory
 from coadapt.policies.el_farol.evolution import NOISE_WORDS
-from coadapt.policies.simd import WIDTH
+from coadapt.policies.el_farol.simd import WIDTH
 
 Weeks = Annotated[Count, Field(le=1000)]
 

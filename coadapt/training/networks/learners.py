@@ -2,29 +2,34 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
+from torch.optim.adam import adam
 
-from coadapt.core.arrays import Features, even_slices
-from coadapt.core.compiled import kernel
+from coadapt.core.arrays import even_slices
 from coadapt.core.errors import UsageError
 from coadapt.core.state import Arrays, State
 from coadapt.policies.neural.inputs import Block
 from coadapt.policies.neural.normaliser import Normaliser
 from coadapt.policies.neural.stack import Stack
 
-_BETA1, _BETA2, _EPSILON = 0.9, 0.999, np.float32(1e-5)
+_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-5, "weight_decay": 0}
 # Networks are trained a few at a time, so that a layer's activations fit in a core's cache.
 _ACTIVATIONS_AT_ONCE = 220_000
 
 
 class Optimiser:
-    """Adam for a stack of networks, with each network's gradient clipped by its own norm."""
+    """Adam for a stack of networks, with each network's gradient clipped by its own norm.
+
+    It calls Adam's functional form, which spares a second of imports and is quicker to call.
+    """
 
     def __init__(self, stack: Stack, max_grad_norm: float) -> None:
-        self.stack, self._max_grad_norm = stack, max_grad_norm
-        weights = stack.weights.requires_grad_().detach()
+        self.stack, self._max_grad_norm, weights = stack, max_grad_norm, stack.weights
+        self._layers = [layer.requires_grad_() for layer in stack.layers.values()]
+        self._gradients = np.empty(weights.shape, np.float32)
         self.tensors = {
             "weights": weights,
             "mean": torch.zeros_like(weights),
@@ -34,42 +39,23 @@ class Optimiser:
 
     def step(self, learning_rate: float, scale: float = 1) -> None:
         """Descend the gradient that `loss.backward()` left, if any, times `scale`, and clear it."""
-        if self.stack.weights.grad is None:
+        flat = self._gradients
+        parts = [x.grad.numpy().reshape(len(flat), -1) for x in self._layers if x.grad is not None]
+        if not parts:
             return
-        gradient, self.stack.weights.grad = self.stack.weights.grad.numpy(), None
-        norms = np.sqrt(np.vecdot(gradient, gradient))
+        np.concatenate(parts, 1, out=flat)
+        for layer in self._layers:
+            layer.grad = None
+        norms = np.sqrt(np.vecdot(flat, flat))
         if not math.isfinite(norms.sum()):
             raise UsageError(
                 "The losses are no longer finite. Lower learning_rate, or check the world's "
                 "observations and reward_scale."
             )
-        scales = np.minimum(self._max_grad_norm / (norms + 1e-6), scale)
-        weights, mean, square, step = (tensor.numpy() for tensor in self.tensors.values())
-        step += 1
-        _adam(weights, mean, square, gradient, scales, float(step), float(learning_rate))
-        torch.autograd.graph.increment_version(self.stack.weights)
-
-
-@kernel
-def _adam(
-    weights: Features,
-    mean: Features,
-    square: Features,
-    gradient: Features,
-    scales: Features,
-    step: float,
-    learning_rate: float,
-) -> None:
-    """As `torch.optim.Adam`, which takes longer to call than this takes to run."""
-    rate = np.float32(learning_rate / (1 - _BETA1**step))
-    correction = np.float32((1 - _BETA2**step) ** -0.5)
-    for g in range(len(weights)):
-        scale = scales[g]
-        for i in range(weights.shape[1]):
-            slope = scale * gradient[g, i]
-            mean[g, i] += np.float32(1 - _BETA1) * (slope - mean[g, i])
-            square[g, i] += np.float32(1 - _BETA2) * (slope * slope - square[g, i])
-            weights[g, i] -= rate * mean[g, i] / (np.sqrt(square[g, i]) * correction + _EPSILON)
+        flat *= np.minimum(self._max_grad_norm / (norms + 1e-6), scale)[:, None]
+        weights, mean, square, step = ([tensor] for tensor in self.tensors.values())
+        options: Any = {"lr": learning_rate, "amsgrad": False, "maximize": False, **_ADAM}
+        adam(weights, [torch.from_numpy(flat)], mean, square, [], step, fused=True, **options)
 
 
 class Learners:
@@ -83,7 +69,10 @@ class Learners:
         n_chunks = min(math.ceil(count * minibatch * width / _ACTIVATIONS_AT_ONCE), count)
         self.chunks = even_slices(count, n_chunks)
         self.optimisers = {
-            kind: [Optimiser(stack.take(chunk), max_grad_norm) for chunk in self.chunks]
+            kind: [
+                Optimiser(Stack(stack.architecture, stack.weights[chunk]), max_grad_norm)
+                for chunk in self.chunks
+            ]
             for kind, stack in stacks.items()
         }
 

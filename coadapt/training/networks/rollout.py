@@ -40,7 +40,7 @@ class Chunk:
     def forward(self, kind: str, samples: Indices) -> tuple[Tensor, Indices]:
         """The outputs (G, K, U), and which of those U rows each sample has."""
         if (memory := self._memories.get(kind)) is not None:
-            memory = torch.from_numpy(memory.numpy().mT[:, samples[samples < self.n_columns]].mT)
+            memory = memory[:, :, samples[samples < self.n_columns]]
         return self._forward(kind, samples, memory)[:2]
 
     @torch.no_grad()
@@ -73,7 +73,7 @@ class Chunk:
         states = None
         if self._states is not None and stack.architecture.n_state:
             distinct, of_row = _unique(worlds[samples], len(self._states))
-            states = self._states.take(distinct, 0), of_row
+            states = torch.from_numpy(self._states.take(distinct, 0)), torch.from_numpy(of_row)
         outputs, memory = stack(torch.from_numpy(inputs), memory, states, rows)
         if rows is None or memory is not None:
             rows = np.arange(outputs.shape[2])

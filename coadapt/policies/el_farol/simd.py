@@ -35,7 +35,6 @@ _FLOATS = Lanes(types.float32, ir.FloatType())
 _WORDS = Lanes(types.uint32, _I32)
 _MASKS = Lanes(types.boolean, ir.IntType(1))
 _BY_DTYPE = {types.float32: _FLOATS, types.uint32: _WORDS}
-_MATRIX = types.float32[:, ::1]
 
 
 @register_model(Lanes)
@@ -263,70 +262,3 @@ def gather_four(_: Any, rows: Any, first: Any, offsets: Any, i: Any) -> Any:
         return context.make_tuple(builder, _FOUR, _transpose(builder, *fetched))
 
     return _FOUR(rows, types.intp, offsets, i), generate
-
-
-@intrinsic
-def total(_: Any, x: Any) -> Any:
-    """The sum of the lanes, taken pairwise."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums, distance = values[0], WIDTH
-        while distance := distance // 2:
-            partners = _WORDS.vector([lane ^ distance for lane in range(WIDTH)])
-            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
-        return builder.extract_element(sums, _I32(0))
-
-    return types.float32(x), generate
-
-
-def _span(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, Any, Any]:
-    """For a C-ordered matrix, a row and a column: a pointer, whether all the lanes from there lie
-    within the row, and which do."""
-    matrix = context.make_array(kinds[0])(context, builder, values[0])
-    row, column = (context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2))
-    cell = cgutils.get_item_pointer(
-        context, builder, kinds[0], matrix, [row, column], boundscheck=context.enable_boundscheck
-    )
-    left = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), column), _I32)
-    mask = builder.icmp_signed("<", _WORDS.vector([*range(WIDTH)]), _splat(builder, left, _WORDS))
-    whole = builder.icmp_signed(">=", left, _I32(WIDTH))
-    return builder.bitcast(cell, _FLOATS.vector.as_pointer()), whole, mask
-
-
-def _masked(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    name = f"llvm.masked.{name}.v{WIDTH}f32.p0"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
-
-
-@intrinsic
-def read(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """`matrix[row, column : column + WIDTH]`, with zeros past the end of the row."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer, whole, mask = _span(context, builder, signature.args, values)
-        lanes, zeros = cgutils.alloca_once(builder, _FLOATS.vector), _FLOATS.vector(None)
-        with builder.if_else(whole, likely=True) as (within, at_the_end):
-            with within:
-                builder.store(builder.load(pointer, align=4), lanes)
-            with at_the_end:
-                part = _masked(builder, "load", _FLOATS.vector, pointer, _I32(4), mask, zeros)
-                builder.store(part, lanes)
-        return builder.load(lanes)
-
-    return (_FLOATS(matrix, row, column), generate) if matrix == _MATRIX else None
-
-
-@intrinsic
-def write(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
-    """`matrix[row, column : column + WIDTH] = value`, as far as the row goes."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer, whole, mask = _span(context, builder, signature.args, values)
-        with builder.if_else(whole, likely=True) as (within, at_the_end):
-            with within:
-                builder.store(values[3], pointer, align=4)
-            with at_the_end:
-                _masked(builder, "store", ir.VoidType(), values[3], pointer, _I32(4), mask)
-
-    return (types.none(matrix, row, column, _FLOATS), generate) if matrix == _MATRIX else None
