@@ -67,7 +67,7 @@ def policies():
     rows = {}
     choices = [*WORLDS.values(), [bar.replace(signal=10) for bar in WORLDS["El Farol"]]]
     for name, policy in {
-        **{k: cls() for k, cls in POLICIES.items()},
+        **{k: cls() for k, cls in POLICIES.items() if cls.games != ("planner",)},
         "PerAgent": coadapt.PerAgent(Habit),
     }.items():
         sizes = next(s for s in choices if not policy.incompatibility(s[0].seats))

@@ -70,7 +70,8 @@ def _forecasts_and_records(recalled: Recalled) -> list[Any]:
     the right side. In a crowd that forecasts too, one that is mostly wrong is just as useful."""
     if "attendance" not in recalled.forecast:  # a patron's own visits are no series of weeks
         return [0.0] * 9
-    notes, announced = recalled.notes, _announced(recalled)
+    notes: dict[str, Any] = recalled.notes
+    announced = _announced(recalled)
     excess = recalled.observation["attendance"][:, 0, :10] - announced
     latest, weeks = excess[:, :1], notes.get("weeks", 0) + 1
     size = _toward(notes.get("size", 0.0), np.abs(latest), max(0.03, 1 / weeks))
