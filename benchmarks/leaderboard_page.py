@@ -76,6 +76,15 @@ def leads_table():
     return markdown(["World", "Best network", "Best rule", "The network's lead"], rows)
 
 
+def unseen_table():
+    found = json.loads(Path(__file__).with_name("unseen_bars.json").read_bytes())
+    rows = [
+        [bar, f"{x['return']:.0f}", f"`{x['rule'].split('(')[0]}`", f"{Estimate(*x['lead']):+.0f}"]
+        for bar, x in found.items()
+    ]
+    return markdown(["Bar", "IPPO's return", "Best rule there", "IPPO's lead"], rows)
+
+
 def bar_table(everyone):
     styles = {"societal_benefit": ".1f", "fairness": ".2f", "exploitability": ".0f"}
     rows = [
@@ -109,7 +118,7 @@ Every entry is [decentralised](benchmark.md#tracks).
 
 - `IPPO`, `MAPPO`, `PQN` and "IPPO, 2M" have a [memory](training.md#memory) and the settings that were tuned on validation.
   "Untuned" networks and Stable-Baselines3's `PPO`, `A2C` and `DQN` have their default settings. All were trained five times, and
-  [ship with the package](benchmark.md#pretrained-networks). `A2C` and `DQN` have so far been trained only in the economy.
+  [ship with the package](benchmark.md#pretrained-networks).
 - The [short rules](policies.md#short-rules) were tuned on validation. The other policies have their defaults, and start each
   episode blank unless they are marked "trained".
 - `GeneticAR` and `StatelessQ` are the papers' agents. The economy's "paper baseline" is `ProcessOriented` where it is told what
@@ -120,6 +129,12 @@ Every entry is [decentralised](benchmark.md#tracks).
 ## Do the learners beat the rules?
 
 {leads_table()}
+
+The bar's learner is our second design. We had seen the ranked scores of the first, and knew that it was weakest among crowds that
+forecast. The second was then chosen in the validation scenarios and six similar bars, and ranked once. As a further check, we made up
+three bars after it had been trained. Each has partners that it never met.
+
+{unseen_table()}
 
 Of {len(probes[0])} open-loop policies that were not searched for anchors, the best score {best} in the three
 worlds. Picking among them for each scenario gives {picked}.
@@ -136,8 +151,9 @@ ends, that `Rota` is a timetable which the patrons found for themselves.
 
 ## Regenerating it
 
-Each of these scripts in `benchmarks/` uses the results of those above it. All but `rules.py` and `memoryless.py` resume if they are
-stopped. The times are for two cores, estimated from runs that shared them with other work.
+Each of these scripts in `benchmarks/` uses the results of those above it. Those that take over ten minutes resume if they are
+stopped. Give `networks.py`, `anchors.py`, `rules.py` or `leaderboard.py` a world's name to redo only that world.
+ The times are for two cores, estimated from runs that shared them with other work.
 
 | Script | Writes | Minutes |
 |---|---|---|
@@ -145,6 +161,7 @@ stopped. The times are for two cores, estimated from runs that shared them with 
 | `anchors.py` | Each world's `anchors.json` | 25 |
 | `rules.py` | `rules.json`, the rules' tuned settings | 6 |
 | `memoryless.py` | `memoryless.json`, beside itself | 5 |
+| `unseen_bars.py` | `unseen_bars.json`, beside itself | 1 |
 | `reference_runs.py` | The paper baselines' stored runs | 1 |
 | `leaderboard.py` | This page, and `leaderboard.json` with the settings, budgets and scores of every training | 15 |
 """

@@ -32,22 +32,29 @@ BARS = {
 }
 
 
-def returns(bar, policy):
-    return coadapt.simulate(bar, policy, evaluation_seeds(USUAL_RUNS))["mean_return"].values
+def returns(policy):
+    runs = (coadapt.simulate(bar, policy, evaluation_seeds(USUAL_RUNS)) for bar in BARS.values())
+    return np.array([one["mean_return"].values for one in runs])
 
 
-def compared(bar, networks, rules):
-    """The best rule is picked in this very bar, which favours the rules."""
-    ours = np.array([returns(bar, network) for network in networks])
-    theirs = {repr(rule): returns(bar, rule) for rule in rules}
-    best = max(theirs, key=lambda rule: interquartile_mean(theirs[rule]))
-    lead = paired_interval(ours[:, None], theirs[best][None, None])
-    return {"return": rounded(interquartile_mean(ours).mean()), "rule": best, "lead": rounded(lead)}
+def lead(ours, theirs):
+    """Over the rule that does best in these very bars, which favours the rules. `ours` is
+    (trainings, bars, episodes), and `theirs` has (bars, episodes) for each rule."""
+    best = max(theirs, key=lambda rule: interquartile_mean(theirs[rule]).mean())
+    return {
+        "return": rounded(interquartile_mean(ours).mean()),
+        "rule": best,
+        "lead": rounded(paired_interval(ours, theirs[best][None])),
+    }
 
 
 if __name__ == "__main__":
-    networks = [coadapt.pretrained("el_farol", training=i) for i in range(5)]
-    rules = [*tuned_rules(FOLDER).values(), Hybrid()]
-    found = {name: compared(bar, networks, rules) for name, bar in BARS.items()}
+    ours = np.array([returns(coadapt.pretrained("el_farol", training=i)) for i in range(5)])
+    theirs = {repr(rule): returns(rule) for rule in (*tuned_rules(FOLDER).values(), Hybrid())}
+    found = {
+        name: lead(ours[:, [i]], {rule: own[[i]] for rule, own in theirs.items()})
+        for i, name in enumerate(BARS)
+    }
+    found["The mean of the three, with one rule for all"] = lead(ours, theirs)
     FOUND.write_text(text := json.dumps(found, indent=2) + "\n")
     print(text)
