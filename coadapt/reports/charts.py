@@ -38,7 +38,9 @@ def legend(*grid: Axes) -> None:
     figure: Any = grid[0].figure
     labels = [line.get_gid() or "" for line in lines]
     fitting = max(int(11 * figure.get_figwidth() / (max(map(len, labels)) + 6)), 1)
-    columns = math.ceil(len(lines) / math.ceil(len(lines) / fitting))  # rows of even length
+    rows = math.ceil(len(lines) / fitting)
+    columns = math.ceil(len(lines) / rows)  # rows of even length
+    figure.set_figheight(figure.get_figheight() + 0.21 * max(rows - 2, 0))  # to spare the panels
     box = figure.legend(
         lines, ["" for _ in lines], loc="outside lower center", ncols=columns, frameon=False
     )

@@ -61,7 +61,7 @@ def test_the_leaderboard_is_of_this_suite_and_has_every_policy_that_can_play(ent
     for name, cls in POLICIES.items():
         if not any(cls().incompatibility(scenario.world.seats) for scenario in ranked(entry)):
             assert any(row.startswith(name) for row in rows), name
-    for name in ("IPPO", "IPPO, 2M", "MAPPO", "PQN", "PPO"):
+    for name in ("IPPO", "IPPO, 2M", "MAPPO", "PQN", "PPO", "A2C", "DQN"):
         assert np.shape(rows[name]["scores"]) == (5, len(entry.ranked))
     for row in rows.values():
         assert row["overall"][0] == pytest.approx(np.mean(row["scores"]), abs=0.001)
@@ -87,12 +87,7 @@ def test_a_rerun_of_a_training_gives_its_listed_scores(name, algorithm):
     assert_as_listed(entry, name, interquartile_mean(result.values(entry.ranked, name, "score"))[0])
 
 
-NOT_YET = pytest.mark.xfail(reason="its lead over Hybrid is not clear", strict=True)
-
-
-@pytest.mark.parametrize(
-    "world", [pytest.param("el_farol", marks=NOT_YET), "technology_uptake", "bar_nights"]
-)
+@pytest.mark.parametrize("world", ["el_farol", "technology_uptake", "bar_nights"])
 def test_the_shipped_learner_clearly_beats_every_rule(world):
     (board,) = leaderboard.boards_for(contests_of([BUILT_IN[world]])).values()
     rules = [name for name, row in board.rows.items() if row["kind"] == "rule"]
