@@ -1,6 +1,6 @@
 """The features that a world adds to a network's memory."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike, NDArray
@@ -34,5 +34,5 @@ class Cues(NamedTuple):
     size: int
     compute: Callable[[Recalled], ArrayLike]
     """Called once in each round. It gives (W, n, size), or (W, 1, size) for all seats alike."""
-    instead_of: tuple[str, ...] = ()
+    instead_of: Sequence[str] = ()
     """Announced rules that the networks read only by way of these cues."""

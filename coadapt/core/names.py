@@ -13,7 +13,10 @@ T = TypeVar("T")
 def unknown(kind: str, name: object, choices: Iterable[str]) -> UsageError:
     """The error for a name that is not among `choices`, with the nearest one that is."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(str(name), choices, n=1, cutoff=0.5)
+    nearest = [one for one in choices if letters(str(one)) == letters(str(name))]
+    nearest = nearest or difflib.get_close_matches(str(name), choices, n=1, cutoff=0.5)
+    if any("," in one for one in choices):
+        choices = list(map(repr, choices))
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listing = ", ".join(choices if len(choices) <= 30 else [*choices[:3], "...", choices[-1]])
     return UsageError(f"Unknown {kind} {name!r}.{hint} Valid: {listing or 'none'}.")

@@ -53,6 +53,10 @@ class Game:
             raise UsageError(f"A game needs an agent in each role, but has {dict(self.roles)}.")
         if not 0 < self.reward_scale < np.inf:
             raise UsageError(f"A game's reward_scale must be above 0, not {self.reward_scale}.")
+        if self.cues and not isinstance(self.cues.instead_of, tuple | list):
+            raise UsageError(f"instead_of must list rules, unlike {self.cues.instead_of!r}.")
+        for rule in self.cues.instead_of if self.cues else ():
+            look_up("rule in instead_of", rule, self.rules)
         object.__setattr__(self, "actions", names)
         object.__setattr__(self, "roles", FrozenDict(self.roles))
         object.__setattr__(self, "rules", FrozenGameTable(frozen(self.rules)))

@@ -7,6 +7,8 @@ import numpy as np
 from coadapt.core.arrays import Floats
 from coadapt.core.cues import Cues, Recalled
 
+_PAYOFFS = "uncrowded", "crowded", "home", "crowded_home"
+
 
 def _squashed(x: Any) -> Any:
     return x / (1 + np.abs(x))
@@ -31,7 +33,9 @@ def _room_at_the_bar(recalled: Recalled) -> list[Any]:
     if "attendance" in recalled.forecast:  # and not each patron's own
         forecast, error = (one["attendance"][..., 0] for one in (recalled.forecast, recalled.error))
     announced = _announced(recalled)
-    crowded = went & (seen["last_reward"] < 0)
+    good, bad, *at_home = (recalled.rules[f"{name}_payoff"] for name in _PAYOFFS)
+    unit = np.abs([good, bad, *at_home]).max(0)  # in which a patron sees its reward
+    crowded = went & (seen["last_reward"] * unit < (good + bad) / 2)
     roomy = went & ~crowded
 
     # A night that contradicts a bound shows that the capacity has changed, and so ends that bound.

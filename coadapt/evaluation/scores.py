@@ -12,6 +12,7 @@ import pandas as pd
 from coadapt.core.arrays import Floats
 from coadapt.core.errors import UsageError
 from coadapt.core.names import find, letters, look_up, unknown
+from coadapt.core.parameters import checked
 from coadapt.core.training_record import TrainingRecord
 from coadapt.evaluation.facts import CandidateFacts, MetricFacts, ScenarioFacts, WorldFacts
 from coadapt.evaluation.leaderboard import LISTED, Board
@@ -257,6 +258,7 @@ class Scores:
         return board.runs.get(name) if board else None
 
     def _played_or_listed(self, scenario: str, name: str) -> str:
+        name = checked("A policy's name", name, str)
         is_played = name in self.policy_facts or self.has(scenario, name)
         return name + LISTED if not is_played and self._listed(scenario, name) else name
 

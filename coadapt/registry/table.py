@@ -64,6 +64,8 @@ def find_world(spec: Any, loader: Loader | None = None) -> WorldEntry:
     """The entry of a registered name, of `file.py:Class` or of a class."""
     if names_code(spec):
         spec = (loader or Loader()).load(spec)
+    if isinstance(spec, World):
+        raise UsageError(f"Give the name or the class of a world here, and not {spec!r} itself.")
     if not isinstance(spec, str):
         return _entry_for(spec)
     if (name := spec.replace("-", "_")) in BUILT_IN:

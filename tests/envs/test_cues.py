@@ -5,6 +5,7 @@ import pytest
 
 import coadapt
 from coadapt.core.cues import Recalled
+from coadapt.core.streams import Streams
 from coadapt.envs import ElFarol, cues
 
 BAR = ElFarol(n_agents=10, capacity=4, history=3)
@@ -43,3 +44,13 @@ def test_a_bar_at_its_limits_has_cues_in_range(changes):
     bar = BAR.replace(max_cycles=30, **changes)
     result = coadapt.train(bar, settings={"memory": True}, steps=600, n_worlds=2)
     assert np.isfinite(result.policy.state_dict()["actors"]).all()
+
+
+@pytest.mark.parametrize("shift", [0, 1, -5])
+def test_a_crowded_night_bounds_the_capacity_whatever_is_added_to_the_payoffs(shift):
+    bar = BAR.replace(**{name: payoff + shift for name, payoff in BAR.payoffs.items()})
+    seen = bar.start(Streams([0])).step(np.array([[1] * 7 + [0] * 3])).observation
+    rules = {name: np.array([[rule]]) for name, rule in bar.seats.game.rules.items()}
+    low, above_high, *_ = cues._room_at_the_bar(Recalled(seen, None, {}, rules, {}, {}, {}))
+    assert not low.any()
+    assert above_high[0] == pytest.approx([0.3] * 7 + [0] * 3)

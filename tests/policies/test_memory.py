@@ -186,3 +186,9 @@ def test_bad_cues_are_refused_by_name(cues, message):
     game = dataclasses.replace(GAME, cues=coadapt.Cues(1, lambda recalled: cues))
     with pytest.raises(coadapt.UsageError, match=message):
         Memory([game], 2, {}, Streams([0])).recall(seen())
+
+
+@pytest.mark.parametrize("rules", ["size", ["seize"], None])
+def test_cues_stand_only_for_rules_that_the_game_has(rules):
+    with pytest.raises(coadapt.UsageError, match="instead_of"):
+        dataclasses.replace(GAME, cues=coadapt.Cues(1, np.zeros, instead_of=rules))

@@ -264,6 +264,18 @@ def test_an_actor_predicts_its_own_reward_for_each_action_and_not_the_teams():
     assert predicted.tolist() == pytest.approx(against_itself.tolist(), abs=0.1)
 
 
+@pytest.mark.parametrize("predicts", [False, True])
+def test_a_warm_start_may_add_or_drop_the_predicted_rewards(predicts):
+    first = coadapt.train(BAR, settings={"predict_rewards": predicts}, steps=20_000).policy
+    settings = {"predict_rewards": not predicts, "learning_rate": 1e-9}
+    second = coadapt.train(BAR, "MAPPO", start_from=first, settings=settings, steps=100).policy
+    rows, logits = torch.rand(1, 5, BAR.seats.game.layout.size), []
+    for policy in (first, second):
+        weights = torch.from_numpy(policy.state_dict()["actors"])
+        logits.append(Stack(policy.architecture(BAR.seats.game, {}), weights)(rows)[0][:, :2])
+    torch.testing.assert_close(*logits)
+
+
 def test_an_algorithm_with_no_loss_for_predicted_rewards_refuses_them():
     with refuses("PQN has no loss for predict_rewards"):
         coadapt.train(BAR, "PQN", settings={"predict_rewards": True}, steps=100)

@@ -9,6 +9,7 @@ from coadapt.baselines.ranking import shocks
 from coadapt.core.distributions import Choice, Integers
 from coadapt.core.draws import with_draws
 from coadapt.core.mixed import with_background
+from coadapt.core.parameters import Whole, checked
 from coadapt.core.policy import Policy
 from coadapt.core.world import World
 from coadapt.envs import ElFarol
@@ -69,7 +70,8 @@ _MIX = [*[_NOBODY] * 4, *[_FEW, _POOLS, _EVOLVING] * 3, _MINORITY, _MINORITY, _B
 
 
 def training_bar(number: int) -> World:
-    """Any number gives a bar. All have the same open seats and length, so they train as a batch."""
+    """One for each whole number. All have the same open seats and length, to train as a batch."""
+    number = checked("number", number, Whole)
     crowd = _MIX[number % len(_MIX)]
     # These fractions spread evenly over the bars, and unlike random draws they never change.
     who, size, share, reach, pace = (number + 0.5) * np.sqrt([2, 3, 5, 7, 11]) % 1

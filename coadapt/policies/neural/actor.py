@@ -139,7 +139,9 @@ class ActorPolicy(NetworkSettings, Policy):
     def incompatibility(self, seats: Seats) -> str | None:
         n_weights = self.architecture(seats.game, self.rule_ranges).n_weights
         fits = self.initial_state["actors"].shape[1] == n_weights
-        misfit = "its weights do not fit its layers" + " or this game's cues" * self.memory
+        misfit = "its weights do not fit its layers"
+        if self.memory:
+            misfit = "its memory was made for other cues, or for other fields being public"
         return super().incompatibility(seats) or (None if fits else misfit)
 
     def reset(self, seats: Seats, streams: Streams) -> None:

@@ -152,6 +152,7 @@ class NetworkTrainer(NetworkSettings, Trainer):
                 "MAPPO, PQN or another NetworkTrainer trained."
             )
         needed = policy.network_settings | {"networks": self.networks}
+        del needed["predict_rewards"]
         if differing := [f"{k}={v!r}" for k, v in needed.items() if getattr(self, k) != v]:
             raise UsageError(f"To start from {policy!r}, set {', '.join(differing)}.")
         sources, theirs = np.full(self._n_networks, -1), policy.state_dict()
@@ -164,10 +165,15 @@ class NetworkTrainer(NetworkSettings, Trainer):
             rows = sources[learners.block.networks]
             if learners.normaliser:
                 learners.normaliser.load(theirs["observations"][rows])
-            for kind, stack in learners.stacks.items():
-                # A critic that is new, or has other inputs, starts anew.
-                if kind in theirs and theirs[kind].shape[1] == stack.weights.shape[1]:
-                    stack.weights.copy_(torch.from_numpy(theirs[kind][rows]))
+            shape = policy.architecture(self._setup.game, self._rules)
+            given = Stack(shape, torch.from_numpy(theirs["actors"][rows])).layers
+            for name, layer in learners.stacks["actors"].layers.items():
+                common = min(layer.shape[1], given[name].shape[1])  # one may predict rewards
+                layer[:, :common] = given[name][:, :common]
+            # A critic that is new, or has other inputs, starts anew.
+            for kind in (learners.stacks.keys() & theirs.keys()) - {"actors"}:
+                if theirs[kind].shape[1] == (weights := learners.stacks[kind].weights).shape[1]:
+                    weights.copy_(torch.from_numpy(theirs[kind][rows]))
 
     def reset(self, seats: Seats, streams: Streams) -> None:
         self._seats, blocks = seats, blocks_of(seats, self._trained_on, self.networks)
