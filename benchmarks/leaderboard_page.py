@@ -157,7 +157,7 @@ stopped. Give `networks.py`, `anchors.py`, `rules.py` or `leaderboard.py` a worl
 
 | Script | Writes | Minutes |
 |---|---|---|
-| `networks.py` | The pretrained networks | 60 |
+| `networks.py` | The pretrained networks | 45 |
 | `anchors.py` | Each world's `anchors.json` | 25 |
 | `rules.py` | `rules.json`, the rules' tuned settings | 6 |
 | `memoryless.py` | `memoryless.json`, beside itself | 5 |

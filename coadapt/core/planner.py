@@ -235,7 +235,9 @@ class Planner(WorldWrapper):
     @property
     def cost_estimate(self) -> Cost:
         n_bytes = 8 * self.every * len(self.records) + 8 * self.seats.game.layout.size
-        return total_cost(self.world.cost_estimate, self._groups).plus(Cost(n_bytes, 0))
+        inside = total_cost(self.world.cost_estimate, self._groups)
+        # A step holds the GIL about as long as three rounds do, so threads need larger batches.
+        return Cost(inside.n_bytes + n_bytes, inside.nanoseconds * self.every / (self.every + 3))
 
     def start(self, streams: Streams) -> Episode:
         return _Planning(self, streams)

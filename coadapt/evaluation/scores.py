@@ -258,7 +258,7 @@ class Scores:
         return board.runs.get(name) if board else None
 
     def _played_or_listed(self, scenario: str, name: str) -> str:
-        name = checked("A policy's name", name, str)
+        checked("A policy's name", name, str)
         is_played = name in self.policy_facts or self.has(scenario, name)
         return name + LISTED if not is_played and self._listed(scenario, name) else name
 
