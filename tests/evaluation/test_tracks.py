@@ -20,7 +20,7 @@ WORLDS = {
     "private bar": BAR.replace(information="own_experience"),
     "nights": BarNights(n_agents=12, n_nights=3, max_cycles=40),
     "economy": TechnologyUptake(n_manufacturers=12, n_firms=4, max_cycles=40),
-    "planner": coadapt.with_planner(BAR, coadapt.policies.UCB(), levers={"toll": [0, 1]}, every=6),
+    "planner": coadapt.with_planner(BAR, coadapt.policies.UCB(), levers={"toll": [0, 1]}, every=5),
 }
 
 
