@@ -121,7 +121,7 @@ def _quiet_nights(recalled: Recalled) -> Floats:
     notes, attendance = recalled.notes, recalled.observation["attendance"]
     by_rank = notes.get("by rank", np.zeros(attendance.shape))
     if "order" in notes:
-        by_rank = by_rank + 0.2 * (np.take_along_axis(attendance, notes["order"], 2) - by_rank)
+        by_rank = _toward(by_rank, np.take_along_axis(attendance, notes["order"], 2), 0.2)
     order = attendance.argsort(2, stable=True)
     notes.update({"by rank": by_rank, "order": order})
     forecasts = np.stack(

@@ -73,7 +73,8 @@ class IPPO(NetworkTrainer):
     def _train_actors(
         self, rollout: Rollout, chunk: Chunk, batches: Sequence[Indices], advantages: Features
     ) -> Losses:
-        actions, own_rewards = chunk.take(rollout.actions), chunk.take(rollout.own_rewards)
+        actions = chunk.take(rollout.actions)
+        own_rewards = chunk.take(rollout.own_rewards) if self.predict_rewards else None
         played = actions, chunk.take(rollout.probs), advantages, self.clip_range
         ent_coef, figures = self.ent_coef * (1 - self._progress * self.ent_coef_decay), {}
         for samples in batches:
@@ -83,7 +84,7 @@ class IPPO(NetworkTrainer):
             gradient, loss, entropy, clipped = actor_loss(
                 log_probs.numpy(), log_probs.exp().numpy(), rows, samples, *played, ent_coef
             )
-            if self.predict_rewards:
+            if own_rewards is not None:
                 slopes, figures["reward_loss"] = squared_error(
                     predicted.numpy(), rows, samples, actions, own_rewards
                 )
